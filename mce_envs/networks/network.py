@@ -24,6 +24,7 @@ class Network:
     labels: dict[str, list[Hashable]] = field(default_factory=dict)  # any `link_id` and `name`
     zones: dict[Hashable, int] = field(default_factory=dict)  # where zones have names of their own
     centroids: dict[int, Ints] = field(default_factory=dict)  # added nodes, and those they join
+    summary: str = ""  # how the input was read
 
     def links_between(self, start: Hashable, end: Hashable) -> list[int]:
         """Return the links from one named node to another: several, if they run in parallel."""
