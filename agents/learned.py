@@ -25,7 +25,7 @@ _PARTS: dict[str, str | Part] = {
 }
 
 
-class Memory(NamedTuple):
+class RuleMemory(NamedTuple):
     """What the players remember.
 
     Attributes:
@@ -51,15 +51,15 @@ def chooses_first_actions(inputs: tuple[str, ...]) -> bool:
     return "preferences" in inputs
 
 
-def first_memory(seats: Seats, units: int) -> Memory:
+def first_memory(seats: Seats, units: int) -> RuleMemory:
     """Return the memory before round 1."""
     e, (n_games, k), m = seats.engine, seats.shape, seats.game.n_actions
     check_size("the network's cells", 2 * units * m * n_games * k, "play fewer games at once")
     shapes = (units, m, n_games, k), (n_games, k), (n_games, k), (m, n_games, k), (m, n_games, k)
-    return Memory(*(e.full(shape, 0) for shape in shapes))
+    return RuleMemory(*(e.full(shape, 0) for shape in shapes))
 
 
-def features(inputs: tuple[str, ...], memory: Memory, turn: Turn) -> tuple[Array, Memory]:
+def features(inputs: tuple[str, ...], memory: RuleMemory, turn: Turn) -> tuple[Array, RuleMemory]:
     """Return each action's features, (features, m, games, k), and the memory after them.
 
     Rewards and regrets are squashed relative to the rewards' size, so their unit does not matter.
@@ -100,12 +100,12 @@ def features(inputs: tuple[str, ...], memory: Memory, turn: Turn) -> tuple[Array
     if "preferences" in inputs:
         rows.append(2 * (seen["preferences"] - e.sum(seen["preferences"], 0) / m))
     stacked = xp.stack([e.broadcast(row, tuple(played.shape)) for row in rows])
-    return stacked, Memory(cells, mean_reward, scale, values, visits)
+    return stacked, RuleMemory(cells, mean_reward, scale, values, visits)
 
 
 def logits(
-    inputs: tuple[str, ...], weights: Mapping[str, Array], memory: Memory, turn: Turn
-) -> tuple[Array, Memory]:
+    inputs: tuple[str, ...], weights: Mapping[str, Array], memory: RuleMemory, turn: Turn
+) -> tuple[Array, RuleMemory]:
     """Return the logits of the next actions, (m, games, k), and the next memory.
 
     Each action has one gated cell, which is fed its features and the mean of the player's cells.
@@ -155,7 +155,7 @@ class Learned(Learner):
 
     def in_task(self, task: str) -> "Learned":
         """Return this learner as it plays in `task`: with that task's weights, if it has none."""
-        return self if self.rule else Learned(task)
+        return self if self.rule else Learned(task.removesuffix(" (modified)"))
 
     @property
     def observation(self) -> tuple[Part, ...]:  # type: ignore[override]
@@ -165,12 +165,12 @@ class Learned(Learner):
     def acts_at_reset(self) -> bool:  # type: ignore[override]
         return self.rule is not None and chooses_first_actions(self.rule.inputs)
 
-    def start(self, seats: Seats) -> Memory:
+    def start(self, seats: Seats) -> RuleMemory:
         if self.rule is None:
             raise ValueError("outside a task, write learned:task=NAME or learned:path=FILE")
         return first_memory(seats, len(self.rule.weights["cell_to_logit"]))
 
-    def act(self, memory: Memory, turn: Turn) -> tuple[Array, Memory]:
+    def act(self, memory: RuleMemory, turn: Turn) -> tuple[Array, RuleMemory]:
         assert self.rule is not None
         e = turn.engine
         weights = {name: e.constant(x) for name, x in self.rule.weights.items()}
@@ -180,5 +180,6 @@ class Learned(Learner):
 
 def _shipped_files() -> dict[str, Path]:
     """Return each file by its task's id, and the newest of each task by its name too."""
-    files = sorted(_SHIPPED.glob("*.safetensors"))
-    return {x.stem.rpartition("-v")[0]: x for x in files} | {x.stem: x for x in files}
+    by_id = {x.stem: x for x in sorted(_SHIPPED.glob("*.safetensors"))}
+    by_id["city-v2"] = by_id["city-v1"]  # both train on the same levels
+    return {name.rpartition("-v")[0]: x for name, x in by_id.items()} | by_id

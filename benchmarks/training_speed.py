@@ -40,7 +40,7 @@ def race(seed: int, folder: Path) -> tuple[float, float, int]:
     goal = tasks.evaluate(TASK, policy, seed=seed).score
     for updates in UPDATES:
         start = time.process_time()
-        rule = learned.train(TASK, folder / "rule.safetensors", learned.Settings(seed, updates))
+        rule = learned.train(TASK, folder / f"{seed}-{updates}", learned.Settings(seed, updates))
         ours = time.process_time() - start
         if (score := tasks.evaluate(TASK, rule, seed=seed).score) >= goal:
             print(f"seed {seed}: PPO {goal:.3f} in {theirs:.1f} s;", end=" ")

@@ -13,7 +13,7 @@ from mce_envs import atomic
 Tree = TypeVar("Tree")
 
 
-class Checkpoint:
+class SavedTraining:
     """A tree of arrays in a safetensors file beside `out`; `notes` say which training it is."""
 
     def __init__(self, out: Path, notes: dict[str, str]) -> None:

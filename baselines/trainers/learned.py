@@ -4,10 +4,12 @@ All agents play one network. It learns from their rewards alone, on the task's s
 """
 
 import dataclasses
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +21,7 @@ from mce_envs import __version__, checks, tasks
 from mce_envs.agents import Seats, Turn, learned, rule_file
 from mce_envs.arrays import Array, get_engine
 from mce_envs.arrays.sampling import in_proportion, uniform_actions
-from mce_envs.baselines.trainers.checkpoints import Checkpoint
+from mce_envs.baselines.trainers.checkpoints import SavedTraining
 from mce_envs.core.rng import Draws
 from mce_envs.core.spec import Spec, agent_seats
 from mce_envs.core.step import State, draw_levels, feedback, reset, step
@@ -71,7 +73,7 @@ class Settings:
         vars(self)["without"] = tuple(checks.check_list("without", self.without, "inputs"))
 
 
-class Episodes(NamedTuple):
+class Trajectories(NamedTuple):
     """The agents' rewards and their actions' log-probabilities, and the metrics at the end."""
 
     rewards: Array  # (rounds, games, k)
@@ -82,7 +84,7 @@ class Episodes(NamedTuple):
 class _Choice(NamedTuple):
     actions: Array
     log_probabilities: Array
-    memory: learned.Memory
+    memory: learned.RuleMemory
 
 
 def train(
@@ -95,19 +97,18 @@ def train(
 ) -> learned.Learned:
     """Train a rule on `task`, write it to `out`, and return it as a learner.
 
-    Until then `out` is untouched. A checkpoint lies beside it, from which the same call resumes.
+    Until then a checkpoint lies beside `out`, from which the same call resumes.
 
     Args:
         task: A task or its name.
-        out: The file for the weights.
+        out: A new file for the weights.
         settings: By default `Settings()`.
         tensorboard: A folder for the learning curves.
         progress: Called after each checkpoint, with the number of updates made and the mean
             metrics of the episodes since the last one.
     """
     task, settings, out = tasks.get(task), settings or Settings(), checks.check_path("out", out)
-    if out.exists() and not out.is_file():
-        raise ValueError(f"out must name a file, such as rule.safetensors; {out} is not one")
+    _check_unused(out)
     if task.feedback not in _DISCOUNTS:
         raise ValueError(
             f"learned is a rule for players, and {task.id} has one authority; train that with "
@@ -129,7 +130,7 @@ def train(
         metrics = jax.tree.map(jnp.mean, {"reward": episodes.rewards, **episodes.metrics})
         return -jnp.mean(advantages * episodes.log_probabilities[chosen]), metrics
 
-    @spec.engine.compile
+    @jax.jit
     def update(weights: Weights, moments: Any, seed: Array, number: int) -> tuple[Any, ...]:
         key = jax.random.fold_in(jax.random.key(seed), number)
         gradient, metrics = jax.grad(loss, has_aux=True)(weights, key)
@@ -137,10 +138,14 @@ def train(
         return optax.apply_updates(weights, change), moments, metrics
 
     notes = _notes(task, settings, steps_per_update=task.rounds * spec.n_games * len(spec.players))
-    checkpoint, weights = Checkpoint(out, notes), _first_weights(inputs, settings)
-    done, (weights, moments) = checkpoint.resume((weights, optimizer.init(weights)))
-    seed = np.uint32(settings.seed)
-    with _curves(tensorboard) as log:
+    weights, seed = _first_weights(inputs, settings), np.uint32(settings.seed)
+    with spec.engine.scope():
+        moments = optimizer.init(weights)
+        # Two tasks can have one id. The program holds all that they differ in, even their levels.
+        code = update.lower(weights, moments, seed, 0).as_text()
+    checkpoint = SavedTraining(out, notes | {"program": hashlib.sha256(code.encode()).hexdigest()})
+    done, (weights, moments) = checkpoint.resume((weights, moments))
+    with _curves(tensorboard) as log, spec.engine.scope():
         while done < settings.updates:
             history = []
             for number in range(done, min(done + _UPDATES_PER_SAVE, settings.updates)):
@@ -152,30 +157,38 @@ def train(
             log(done, means)
             if progress is not None:
                 progress(done, means)
+    _check_unused(out)  # a file may have come meanwhile; the checkpoint then keeps the weights
     rule_file.save(rule_file.Rule(inputs, weights, notes), out)
     checkpoint.remove()
     return learned.Learned(path=out)
 
 
+def _check_unused(out: Path) -> None:
+    if out.exists() and not out.is_file():
+        raise ValueError(f"out must name a file, such as rule.safetensors; {out} is not one")
+    if out.exists() and out.stat().st_size:
+        raise ValueError(f"{out} already exists; move it away, or give another out")
+
+
 def play_episodes(
     spec: Spec, rounds: int, inputs: tuple[str, ...], weights: Weights, key: Array
-) -> Episodes:
+) -> Trajectories:
     """Play one episode in each of `spec`'s games, with the network in the agents' seats."""
     e, m = spec.engine, spec.game.n_actions
     seats = Seats(spec.game, spec.players, spec.n_games, e)
 
-    def choose(memory: learned.Memory, turn: Turn) -> _Choice:
+    def choose(memory: learned.RuleMemory, turn: Turn) -> _Choice:
         logits, memory = learned.logits(inputs, weights, memory, turn)
         log_policy = jax.nn.log_softmax(logits, axis=0)
         actions = in_proportion(e, jnp.exp(log_policy), turn.random[0])
         return _Choice(actions, jnp.sum(log_policy * e.one_hot(actions, m), axis=0), memory)
 
-    def one_round(carry: tuple[State, _Choice], random: Draws[Array]) -> tuple[Any, Episodes]:
+    def one_round(carry: tuple[State, _Choice], random: Draws[Array]) -> tuple[Any, Trajectories]:
         state, (actions, log_probabilities, memory) = carry
         state, now = step(spec, state, actions, random)
         observations, rewards, metrics = feedback(spec, now)
         turn = Turn(seats, state.round, observations, actions, random.actions[None], rewards)
-        return (state, choose(memory, turn)), Episodes(rewards, log_probabilities, metrics)
+        return (state, choose(memory, turn)), Trajectories(rewards, log_probabilities, metrics)
 
     def draw(key: Array, counts: Draws[int], *rows: int) -> Draws[Array]:
         counts = counts._replace(actions=len(spec.players))  # the agents draw theirs here

@@ -48,17 +48,33 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path):
     def interrupt(updates, means):
         raise KeyboardInterrupt
 
-    out.write_text("the old file")
     with pytest.raises(KeyboardInterrupt):
         train(SMALL, out, settings, progress=interrupt)
     with pytest.raises(ValueError, match=r"another training.*--seed 3 --updates 70"):
         train(SMALL, out, Settings(seed=4, updates=70))
-    assert out.read_text() == "the old file"
+    assert not out.exists()
 
     resumed = train(SMALL, out, settings, progress=lambda updates, _: saved.append(updates)).rule
     assert saved == [70]
     np.testing.assert_equal(resumed.weights, unbroken.weights)
     assert {path.name for path in tmp_path.iterdir()} == {"rule", "unbroken"}
+
+
+@pytest.mark.slow
+def test_a_late_file_is_kept_and_a_modified_task_shares_no_checkpoint(tmp_path):
+    settings, out = Settings(updates=2), tmp_path / "rule"
+    with pytest.raises(ValueError, match="already exists"):
+        train(SMALL, out, settings, progress=lambda *_: out.write_text("another's file"))
+    assert out.read_text() == "another's file"
+    out.unlink()
+
+    def other_roads(split):
+        return [games.parallel_roads(12, 3, seed) for seed in range(1, 21)]
+
+    for change in ({"noise": 0.1}, {"levels": other_roads}):
+        with pytest.raises(ValueError, match="another training"):
+            train(dataclasses.replace(SMALL, **change), out, settings)
+    train(SMALL, out, settings, progress=lambda *_: pytest.fail("it had finished"))
 
 
 @pytest.mark.slow
@@ -80,6 +96,7 @@ def test_the_command_trains_blind_and_writes_curves(tmp_path, monkeypatch, capsy
     [
         ("--task bandt --out rule", "Did you mean 'bandit'"),
         ("--task bandit --out .", "out must name a file"),
+        ("--task bandit --out file", "already exists"),
         ("--task bandit --out file/rule", "cannot write"),
         ("--task bandit --out rule --tensorboard file", "file"),
         ("--task bandit --out damaged", "delete it"),
@@ -90,8 +107,9 @@ def test_the_command_trains_blind_and_writes_curves(tmp_path, monkeypatch, capsy
 )
 def test_bad_input_is_refused_before_training(options, complaint, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "file").touch()
+    (tmp_path / "file").write_text("a thesis")
     (tmp_path / "damaged.checkpoint").touch()
     assert main(["train", *options.split()]) == 2
     assert complaint in capsys.readouterr().err
     assert {path.name for path in tmp_path.iterdir()} == {"file", "damaged.checkpoint"}
+    assert (tmp_path / "file").read_text() == "a thesis"
