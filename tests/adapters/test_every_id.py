@@ -9,8 +9,7 @@ import pettingzoo
 import pytest
 from drivers import same
 from gymnasium.utils.env_checker import check_env
-from pettingzoo import test as checkers
-from pettingzoo.test.state_test import state_test
+from pettingzoo_checks import checkers, state_test
 
 import mce_envs
 from mce_envs.registry import GAMES

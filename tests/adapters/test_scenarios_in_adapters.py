@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from drivers import DRIVERS, SB3, Vector, episode, played, same
 from gymnasium.utils.env_checker import check_env
-from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
+from pettingzoo_checks import api_test, parallel_api_test, parallel_seed_test, seed_test
 
 import mce_envs
 from mce_envs import Scenario, changes, games
