@@ -8,7 +8,7 @@ import numpy as np
 from mce_envs.adapters.batch import BatchEnv
 from mce_envs.arrays import NUMPY
 from mce_envs.checks import check_finite
-from mce_envs.core.learners import Group, LearnerInput, Learners
+from mce_envs.core.learners import LearnerInput, Learners, SeatedLearner
 from mce_envs.core.rng import Draws, Rng, checked_seeds
 from mce_envs.games.base import Game
 from mce_envs.observations import PARTS, Centroid, Centroids, Part
@@ -23,7 +23,7 @@ class Policy:
     the same seed and float64 observations it chooses the same actions as `play`.
 
     Args:
-        learner: A learner, its name, or (learner, count) pairs that take the agents in order.
+        learner: A learner, its name, or a mixed population, as in `play`.
         env: A `parallel_env` whose observation includes the learner's, perhaps noisy or delayed.
         seed: The seed of the learner's random choices.
     """
@@ -98,11 +98,11 @@ class Policy:
         self._random = None
 
     def _inputs(self, rows: np.ndarray, paid: np.ndarray | None) -> list[LearnerInput]:
-        batch, inputs, seated = self._batch, [], 0
+        batch, inputs = self._batch, []
         for group, columns, counted in zip(
             self._learners.groups, self._columns, self._counted, strict=True
         ):
-            agents = slice(seated, seated := seated + len(group.players))
+            agents = np.searchsorted(batch.players, group.players)
             seen = (rows if rows.shape[1] == 1 else rows[:, agents])[..., columns]
             if group.observer.shared and (seen == seen[:, :1]).all():
                 seen = seen[:, :1]
@@ -145,7 +145,7 @@ def _values(
     return values[None]
 
 
-def _counted(game: Game, group: Group) -> np.ndarray:
+def _counted(game: Game, group: SeatedLearner) -> np.ndarray:
     """Return `Part.counted` for each entry of the learner's observations."""
     observer, rows = group.observer, group.observer.shape[1]
     blocks = [
@@ -162,7 +162,7 @@ def _unrounded(observations: np.ndarray, denominators: np.ndarray) -> np.ndarray
     return np.where(is_rounded, exact, observations)
 
 
-def _columns(game: Game, group: Group, offered: Observer) -> np.ndarray:
+def _columns(game: Game, group: SeatedLearner, offered: Observer) -> np.ndarray:
     """Return where the learner's parts lie in the environment's observation."""
     spans = list(zip(offered.parts, offered.spans, strict=True))
     columns = np.arange(offered.shape[-1])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mce_envs.agents import LEARNERS, Learner, Seats, Turn, make_learner
+from mce_envs.agents.mixtures import Mixture, is_mixture
 from mce_envs.arrays import Array, Engine
 from mce_envs.arrays.sampling import uniform_actions
 from mce_envs.checks import check_int, check_size
@@ -25,7 +26,7 @@ class LearnerInput(NamedTuple):
     rewards: Array | None
 
 
-class Group:
+class SeatedLearner:
     """One learner, and the `players` that it plays for."""
 
     def __init__(
@@ -86,22 +87,22 @@ class Group:
 class Learners:
     """Pure functions that choose the actions (games, k) of the k `players`, in increasing order.
 
-    `learners` is one learner for all of them, or (learner, count) pairs that take them in turn.
+    `learners` is one learner for all of them, or a mixed population.
     """
 
     def __init__(
         self, e: Engine, scenario: Scenario, n_games: int, learners: Any, players: np.ndarray
     ) -> None:
         self._engine, self.n_seats = e, len(players)
-        self.groups, taken = [], 0
-        for learner, count in checked_pairs(learners, len(players)):
-            self.groups.append(Group(e, scenario, n_games, learner, players[taken : taken + count]))
-            taken += count
+        seated = seated_pairs(learners, players)
+        self.groups = [SeatedLearner(e, scenario, n_games, *pair) for pair in seated]
+        in_turn = np.concatenate([group.players for group in self.groups])
+        self._order = None if np.array_equal(in_turn, players) else np.argsort(in_turn)
         self.statistics = [s for group in self.groups for s in group.observer.statistics]
         self.numbers = sum(group.numbers for group in self.groups)
 
     def start(
-        self, game: Game, random: Array, observe: Callable[[Group], Array]
+        self, game: Game, random: Array, observe: Callable[[SeatedLearner], Array]
     ) -> tuple[Array, tuple[Any, ...]]:
         """Return the first actions, from `random` (games, k), and each learner's memory."""
         used, results = 0, []
@@ -132,17 +133,21 @@ class Learners:
 
     def _joined(self, results: list[tuple[Array, Any]]) -> tuple[Array, tuple[Any, ...]]:
         actions, memories = zip(*results, strict=True)
-        xp = self._engine.xp
-        return actions[0] if len(actions) == 1 else xp.concat(actions, axis=1), memories
+        e = self._engine
+        joint = actions[0] if len(actions) == 1 else e.xp.concat(actions, axis=1)
+        return joint if self._order is None else e.take(joint, e.constant(self._order), 1), memories
 
 
-def checked_pairs(learners: Any, n_seats: int) -> list[tuple[Learner, int]]:
-    """Return each learner that has seats, with their number."""
-    if not isinstance(learners, list | tuple):
-        return [(make_learner(learners), n_seats)]
-    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in learners):
-        raise TypeError(f"mixed learners must be (learner, count) pairs, got {learners!r:.80}")
-    pairs = [(make_learner(learner), check_int("a learner's count", k)) for learner, k in learners]
-    if (total := sum(count for _, count in pairs)) != n_seats:
-        raise ValueError(f"the learners' counts must add up to {n_seats} players, got {total}")
-    return [pair for pair in pairs if pair[1]]
+def as_mixture(learners: Any) -> Mixture | None:
+    """Return the mixed population that `learners` stands for; None for a single learner."""
+    if isinstance(learners, list | tuple) or is_mixture(learners):
+        return Mixture.of(learners, spread=False)
+    return learners if isinstance(learners, Mixture) else None
+
+
+def seated_pairs(learners: Any, players: np.ndarray) -> list[tuple[Learner, np.ndarray]]:
+    """Return each learner that has seats among `players`, with those seats."""
+    if not (mixture := as_mixture(learners)):
+        return [(make_learner(learners), players)]
+    pairs = zip(mixture.groups, mixture.seats(players), strict=True)
+    return [(group.learner, seats) for group, seats in pairs if len(seats)]

@@ -36,8 +36,9 @@ def play(
 
     Args:
         game: A game, a scenario, or a spec string that names one.
-        learner: A learner or its name, for all players; or (learner, count) pairs, which take
-            the players in order.
+        learner: A learner or its name, for all players. Or a mixed population: pairs of a learner
+            and its seats, which are a list of players or a count of the first free ones; or
+            shares, such as "80% jsfp + 20% random", which are spread evenly over the players.
         rounds: The number of rounds.
         seed: A number, or one per game. With a list, each game equals a lone run with its seed.
         n_games: How many independent games to play at once; by default one per seed.

@@ -9,7 +9,7 @@ from mce_envs.arrays import Engine
 from mce_envs.arrays.allocator import keep_freed_memory
 from mce_envs.checks import MAX_GAMES, check_int, check_list, check_size, lookup
 from mce_envs.core.info import Info
-from mce_envs.core.learners import Learners, checked_pairs
+from mce_envs.core.learners import Learners, as_mixture, seated_pairs
 from mce_envs.core.rng import Draws
 from mce_envs.games.params import arrays_of
 from mce_envs.observations import Observation, parts_of
@@ -77,7 +77,7 @@ class Spec:
                 self.seat_order = np.argsort(np.concatenate([players, rest]), kind="stable")
             statistics += self.others.statistics
         elif others is not None:
-            checked_pairs(others, 0)
+            seated_pairs(others, rest)
         self.statistics = in_order(statistics)
         noise = sum(statistic.draws(self.game) for statistic in self.statistics)
         mixed = len(players) * (action_mode == "mixed")
@@ -110,16 +110,14 @@ def checked_batch(scenario: Scenario, n_games: int) -> int:
 
 def agent_seats(n: int, seats: Any, others: Any) -> np.ndarray:
     """Return the players that the user's agents play, in increasing order."""
-    if seats is None and isinstance(others, list | tuple):
-        taken = sum(pair[1] for pair in others if isinstance(pair, list | tuple) and pair[1:])
-        if taken == n:
+    if seats is None and (mixture := as_mixture(others)):
+        if not len(players := mixture.left_over(n)):
             raise ValueError(
                 f"`others` take all {n} seats: leave some, or with warm_up give `seats`"
             )
-        seats = n - check_int("the sum of the counts in `others`", taken, 0, n - 1)
     elif seats is None:
-        seats = n if others is None else 1
-    if not isinstance(seats, range) and np.ndim(seats) == 0:
+        players = np.arange(n if others is None else 1)
+    elif not isinstance(seats, range) and np.ndim(seats) == 0:
         players = np.arange(check_int("seats", seats, 1, n))
     else:
         given = check_list("seats", seats, "players", n)
