@@ -5,12 +5,12 @@ from typing import Any
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from mce_envs.adapters.base import SingleGameAdapter, checked_action
+from mce_envs.adapters.base import NamedAgentsAdapter, checked_action
 from mce_envs.adapters.parallel import ParallelGameEnv
 from mce_envs.registry import GameLike
 
 
-class AECGameEnv(SingleGameAdapter, AECEnv):
+class AECGameEnv(NamedAgentsAdapter, AECEnv):
     """The agents of `parallel_env` in turn. Nobody sees a round's choices before it ends.
 
     A round takes time linear in the number of agents; PettingZoo's own conversion is quadratic.

@@ -1,6 +1,8 @@
 """What every adapter passes on from its one `BatchEnv`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from functools import cached_property
 from itertools import chain, repeat
 from typing import Any
 
@@ -23,6 +25,7 @@ class Adapter:
 
     batch, game = Fixed[BatchEnv](), Fixed[Game | Scenario]()
 
+    metadata = BatchEnv.metadata
     _np_random: np.random.Generator | None = None
     _np_random_seed: int | None = None
     _last_seed: Any = None
@@ -30,6 +33,7 @@ class Adapter:
 
     def _attach(self, batch: BatchEnv) -> None:
         self.batch, self.game = batch, batch.game
+        self.metadata = deepcopy(self.metadata)  # wrappers write into it
 
     @property
     def np_random(self) -> np.random.Generator:
@@ -112,6 +116,22 @@ class SingleGameAdapter(Adapter):
 
     def state(self) -> np.ndarray:
         return self.batch.state()[0]
+
+
+class NamedAgentsAdapter(SingleGameAdapter):
+    """PettingZoo's forms, with each agent's spaces also as the mappings that EPyMARL reads."""
+
+    possible_agents: list[str]
+    observation_space: Callable[[str], spaces.Space]
+    action_space: Callable[[str], spaces.Space]
+
+    @cached_property
+    def observation_spaces(self) -> dict[str, spaces.Space]:
+        return {agent: self.observation_space(agent) for agent in self.possible_agents}
+
+    @cached_property
+    def action_spaces(self) -> dict[str, spaces.Space]:
+        return {agent: self.action_space(agent) for agent in self.possible_agents}
 
 
 def numpy_batch(

@@ -37,7 +37,7 @@ class SeatEnv(SingleGameAdapter, gymnasium.Env):
     The seat is player 0, or player i with `seats=[i]`. The options are those of `batch_env`.
     """
 
-    metadata, _new_batch = BatchEnv.metadata, staticmethod(_one_seat)
+    _new_batch = staticmethod(_one_seat)
 
     def __init__(self, game: GameLike = None, **options: Any) -> None:
         self._attach(self._new_batch(game, 1, options))

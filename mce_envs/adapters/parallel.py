@@ -10,7 +10,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from mce_envs.adapters.base import (
-    SingleGameAdapter,
+    NamedAgentsAdapter,
     checked_action,
     infos_of,
     numpy_batch,
@@ -22,7 +22,7 @@ from mce_envs.registry import GameLike
 Infos = dict[str, dict[str, float]]
 
 
-class ParallelGameEnv(SingleGameAdapter, ParallelEnv):
+class ParallelGameEnv(NamedAgentsAdapter, ParallelEnv):
     """A repeated game in which the agents `player_0`, `player_1`, ... act at once.
 
     The reward is the payoff, and each agent's `info` holds the chosen metrics. An episode is

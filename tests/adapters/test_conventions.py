@@ -109,3 +109,19 @@ def test_an_option_cannot_be_changed_after_the_environment_is_built():
             env.game = games.braess()
     with pytest.raises(AttributeError, match="n_games cannot be changed"):
         mce_envs.batch_env().n_games = 2
+
+
+@pytest.mark.parametrize("form", [mce_envs.parallel_env, mce_envs.env])
+def test_the_spaces_are_also_mappings_as_epymarl_reads_them(form):
+    env = form("pigou:n_players=3")
+    assert list(env.action_spaces) == list(env.observation_spaces) == env.possible_agents
+    assert env.action_spaces["player_2"] is env.action_space("player_2")
+    assert env.observation_spaces["player_2"] is env.observation_space("player_2")
+
+
+@pytest.mark.parametrize("form", [mce_envs.parallel_env, mce_envs.env, mce_envs.toll_env])
+def test_each_environment_has_its_own_metadata(form):
+    first = form()
+    first.metadata["render_modes"].append("mine")
+    first.metadata["render_fps"] = 1
+    assert (form().metadata["render_fps"], len(form().metadata["render_modes"])) == (10, 3)
