@@ -1,4 +1,4 @@
-"""The benchmark's tasks: games with pinned levels, three splits, and a stated feedback.
+"""The benchmark's tasks: games with pinned levels, four splits, and a stated feedback.
 
 Examples:
     >>> import mce_envs

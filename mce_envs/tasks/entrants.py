@@ -98,7 +98,7 @@ def seated(task: Task, entrant: Any) -> Learner | authorities.Authority:
     learner = make_learner(entrant)
     # `learned` takes the task's weights, and zeros for the inputs that the task withholds.
     if adapts := hasattr(learner, "in_task"):
-        learner = learner.in_task(task.id)  # type: ignore[attr-defined]
+        learner = learner.in_task(task.name)  # type: ignore[attr-defined]
     if getattr(learner, "needs_game", False):
         return learner
     return Restricted(learner, shown(task, learner.observation, adapts))  # type: ignore[return-value]

@@ -58,7 +58,7 @@ def evaluate(
         learner: A learner, a trained policy or a trainer, or a spec string that names one; or a
             function from the task's observations to actions, as in `agents.Frozen`. For `tolls`,
             a trainer or an authority, as in `authorities.policy`.
-        split: "train", "test" or "transfer".
+        split: "test", "transfer", "train", or for tuning "validation".
         seed: It draws the changes, the noise and the learner's moves, and seeds a trainer.
         episodes: How many to play, level after level. By default each level once, and at least 5.
         budget: The agent-steps that a trainer plays on "train" first; by default `BUDGET`.

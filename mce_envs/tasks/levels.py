@@ -7,8 +7,13 @@ import numpy as np
 
 from mce_envs.games import CongestionGame, DecomposableGame, Game, Pairwise, parallel_roads
 
-SEEDS = {"train": range(1000), "test": range(10_000, 10_200), "transfer": range(20_000, 20_020)}
-_PLAYERS = {"train": 60, "test": 60, "transfer": 1000}
+SEEDS = {
+    "train": range(1000),
+    "test": range(10_000, 10_200),
+    "transfer": range(20_000, 20_020),
+    "validation": range(30_000, 30_200),
+}
+_PLAYERS = dict.fromkeys(SEEDS, 60) | {"transfer": 1000}
 _ACTIONS = 6  # in every split, so that a policy with a fixed output fits them all
 
 

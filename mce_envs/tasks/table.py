@@ -4,7 +4,7 @@ from mce_envs.changes import Incidents
 from mce_envs.checks import lookup
 from mce_envs.tasks import diamonds, levels
 from mce_envs.tasks.steering import FleetTask, TollTask
-from mce_envs.tasks.task import Task
+from mce_envs.tasks.task import STANDARD, Task
 
 _INCIDENTS = Incidents(rate=0.02, duration=12, factor=2.5)
 _DRIVERS = "jsfp:willingness=0.15"
@@ -73,7 +73,10 @@ TASKS = (
     ),
 )
 
-NAMES = tuple(dict.fromkeys(task.name for task in TASKS))
+for _task in TASKS:
+    STANDARD.setdefault(_task.name, []).append(_task)
+
+NAMES = tuple(STANDARD)
 _BY_NAME = {task.name: task for task in TASKS} | {task.id: task for task in TASKS}
 
 

@@ -6,12 +6,21 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from mce_envs.changes import Change
-from mce_envs.checks import lookup
+from mce_envs.checks import check_float, check_int, check_list, lookup
 from mce_envs.games import Game
 from mce_envs.observations import Delayed, Noisy, Part, Regrets, RunningMean, parts_of
 from mce_envs.scenario import Scenario
 
-SPLITS = ("train", "test", "transfer")
+SPLITS = ("train", "test", "transfer", "validation")
+STANDARD: dict[str, list["Task"]] = {}
+"""The versions of each task that comes with the package, by name; `table` fills it."""
+
+_FEEDBACK: dict[str, tuple[str, ...]] = {
+    "payoff": (),
+    "regrets": ("regrets",),
+    "centroid": ("centroid", "loads", "preferences"),
+    "traffic": (),
+}
 
 
 @dataclass(frozen=True)
@@ -43,20 +52,38 @@ class Task:
     rounds: int = 48
     score: Literal["regret", "welfare"] = "regret"
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.isidentifier():
+            raise ValueError(f"name must be a word of letters, digits and _, got {self.name!r:.60}")
+        if not isinstance(self.summary, str):
+            raise TypeError(f"summary must be a sentence, got {self.summary!r:.60}")
+        if not callable(self.levels):
+            raise TypeError(f"levels must be a function of the split, got {self.levels!r:.60}")
+        check_int("version", self.version)
+        check_int("rounds", self.rounds, 1)
+        lookup("feedback", self.feedback, _FEEDBACK)
+        lookup("score", self.score, dict.fromkeys(("regret", "welfare")))
+        noise, delay = check_float("noise", self.noise, 0), check_int("delay", self.delay)
+        if (noise or delay) and self.feedback != "regrets":
+            raise ValueError(f"noise and delay act on regrets, not on {self.feedback} feedback")
+        vars(self)["changes"] = tuple(check_list("changes", self.changes, "changes"))
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether this task comes with the package, and is unchanged."""
+        return self in STANDARD.get(self.name, ())
+
     @property
     def id(self) -> str:
-        """The name with the version, such as "bandit-v1"."""
-        return f"{self.name}-v{self.version}"
+        """The name with the version, such as "bandit-v1". A changed task adds " (modified)"."""
+        is_modified = self.name in STANDARD and not self.is_standard
+        return f"{self.name}-v{self.version}" + (" (modified)" if is_modified else "")
 
     @property
     def observation(self) -> tuple[Part, ...]:
         """What agents observe: the feedback, then their last action, last reward and the time."""
-        feedback: dict[str, tuple[str | Part, ...]] = {
-            "payoff": (),
-            "regrets": (self.regrets(),),
-            "centroid": ("centroid", "loads", "preferences"),
-        }
-        return parts_of((*feedback[self.feedback], "last_action", "reward", "time"))
+        feedback = [self.regrets() if x == "regrets" else x for x in _FEEDBACK[self.feedback]]
+        return parts_of((*feedback, "last_action", "reward", "time"))
 
     def regrets(self, forgetting: float | None = 1.0) -> Part:
         """Return `Regrets(forgetting)` as this task shows it, after its noise and delay."""
@@ -66,7 +93,7 @@ class Task:
         return last if forgetting == 1 else RunningMean(last, forgetting)
 
     def scenario(self, split: str) -> Scenario:
-        """Return the levels and changes of "train", "test" or "transfer"; they are built once."""
+        """Return the levels and changes of one of `SPLITS`; they are built once."""
         return _scenario(self.levels, lookup("split", split, {s: s for s in SPLITS}), self.changes)
 
     def options(self, split: str) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 import dataclasses
 import gc
 import itertools
+import subprocess
+import sys
 import types
 
 import numpy as np
@@ -243,3 +245,23 @@ class Unobservant:
 def test_an_entrant_that_is_nearly_right_is_told_what_to_change(entrant, message):
     with pytest.raises(TypeError, match=message):
         tasks.evaluate(TINY, entrant)
+
+
+LATE_TORCH = """
+import sys
+from mce_envs import tasks
+
+def policy(observations):
+    import torch
+    return torch.randint(6, observations.shape[:2]).numpy()
+
+assert "torch" not in sys.modules
+print(*(tasks.evaluate("bandit", policy, episodes=1).score for _ in range(2)))
+"""
+
+
+@pytest.mark.slow
+def test_a_policy_that_loads_torch_late_is_seeded_as_if_it_were_loaded():
+    pytest.importorskip("torch")
+    late, loaded = subprocess.check_output([sys.executable, "-c", LATE_TORCH], text=True).split()
+    assert late == loaded

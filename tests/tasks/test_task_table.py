@@ -1,5 +1,6 @@
 """The tasks are what their table says, and stay so."""
 
+import dataclasses
 import os
 import pickle
 
@@ -13,17 +14,22 @@ from mce_envs.observations import Regrets
 # The summed payoffs of an even split over a split's levels. A change needs a new version.
 PINS = {
     ("settle-v1", "train"): -99461.695,
+    ("settle-v1", "validation"): -19807.474,
     ("settle-v1", "test"): -19730.234,
     ("settle-v1", "transfer"): -33043.430,
     ("centroid-v1", "train"): 301073.120,
+    ("centroid-v1", "validation"): 60055.306,
     ("centroid-v1", "test"): 59860.518,
     ("centroid-v1", "transfer"): 98615.111,
     ("city-v1", "train"): -493210.736,
+    ("city-v1", "validation"): -97824.807,
     ("city-v1", "test"): -98755.451,
     ("fleet-v1", "train"): -86060.169,
+    ("fleet-v1", "validation"): -17307.350,
     ("fleet-v1", "test"): -17414.383,
     ("fleet-v1", "transfer"): -16875.944,
     ("tolls-v1", "train"): -90009.841,
+    ("tolls-v1", "validation"): -18078.284,
     ("tolls-v1", "test"): -18168.146,
     ("tolls-v1", "transfer"): -17688.132,
 }
@@ -37,12 +43,12 @@ def test_the_levels_are_pinned(name, split):
 
 
 @pytest.mark.parametrize("name", ["settle", "centroid", "city", "fleet", "tolls"])
-def test_no_test_level_is_trained_on(name):
-    train, test = (
+def test_no_level_is_in_two_splits(name):
+    splits = [
         {game.payoffs(np.zeros(game.n_players, int)).sum() for game in scenario.levels}
-        for scenario in map(tasks.get(name).scenario, ("train", "test"))
-    )
-    assert (len(train), len(test), train & test) == (1000, 200, set())
+        for scenario in map(tasks.get(name).scenario, ("train", "test", "validation"))
+    ]
+    assert [*map(len, splits), len(set.union(*splits))] == [1000, 200, 200, 1400]
 
 
 @pytest.mark.parametrize("name", ["settle", "incidents", "noisy", "bandit", "centroid", "city"])
@@ -85,3 +91,32 @@ def test_names_ids_and_splits():
         tasks.get("bandt")
     with pytest.raises(ValueError, match="unknown split 'valid'"):
         tasks.get("bandit").options("valid")
+
+
+def test_a_changed_task_says_so():
+    noisy = tasks.get("noisy")
+    easier = dataclasses.replace(noisy, noise=0, delay=0)
+    assert (noisy.is_standard, easier.is_standard) == (True, False)
+    assert tasks.evaluate(easier, "learned", episodes=1).task == "noisy-v1 (modified)"
+    assert dataclasses.replace(easier, noise=0.2, delay=2).id == "noisy-v1"
+    assert dataclasses.replace(easier, name="mine").id == "mine-v1"
+
+
+@pytest.mark.parametrize(
+    ("field", "cause"),
+    [
+        ({"name": "a/b"}, "name must be a word"),
+        ({"version": 1.5}, "version must be an integer"),
+        ({"levels": []}, "levels must be a function"),
+        ({"feedback": "regret"}, "Did you mean 'regrets'"),
+        ({"score": "return"}, "unknown score"),
+        ({"noise": -1}, "noise must be at least 0"),
+        ({"delay": 0.5}, "delay must be an integer"),
+        ({"rounds": 0}, "rounds must be at least 1"),
+        ({"changes": 3}, "changes must be a list"),
+        ({"feedback": "payoff"}, "noise and delay act on regrets"),
+    ],
+)
+def test_a_task_checks_its_fields(field, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        dataclasses.replace(tasks.get("noisy"), **field)
