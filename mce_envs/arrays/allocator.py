@@ -19,8 +19,9 @@ def keep_freed_memory(array_bytes: int) -> None:
 
 @functools.cache
 def _keep_arrays_up_to(size: int) -> None:
-    if size == _SELF_TUNED:
-        np.empty(size, np.uint8)  # glibc raises its limits to the largest such block that is freed
-    elif sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, size)
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
+    # An older glibc refuses the first setting. The second alone would stop it from tuning itself.
+    if size > _SELF_TUNED and mallopt and mallopt(_M_MMAP_THRESHOLD, size):
         mallopt(_M_TRIM_THRESHOLD, 2 * size)
+    else:
+        np.empty(_SELF_TUNED, np.uint8)  # glibc raises its limits to the largest block it has freed

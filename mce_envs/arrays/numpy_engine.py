@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mce_envs.arrays.compiled import expectations, primitives
-from mce_envs.arrays.compiled.jit import Jit, compiled
+from mce_envs.arrays.compiled.jit import Jit, Loop, compiled
 from mce_envs.arrays.engine import Array, Engine
 from mce_envs.arrays.sparse import Incidence
 
@@ -51,7 +51,12 @@ class NumPyEngine(Engine):
     def compile_loops(self) -> None:
         """Put compiled loops in the place of some methods. A long run does so by itself."""
         for name, loop in inspect.getmembers(primitives, inspect.isfunction):
-            vars(self).setdefault(name, compiled(loop))
+            vars(self).setdefault(name, functools.partial(self._first_call, name, loop))
+
+    def _first_call(self, name: str, loop: Loop, *arguments: Any) -> Array:
+        method = functools.partial(getattr(NumPyEngine, name), self)
+        vars(self)[name] = compiled(loop, arguments) or method
+        return vars(self)[name](*arguments)
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         return np.asarray(values, dtype or self.real)
@@ -109,7 +114,7 @@ class NumPyEngine(Engine):
 
     def regret(self, strategies: Array, payoffs: Array) -> Array:
         self._work += strategies.size + _CALL
-        if self._work > _WORTH_COMPILING or Jit.is_loaded:
+        if (self._work > _WORTH_COMPILING or Jit.is_loaded) and "regret" not in vars(self):
             self.compile_loops()
             return self.regret(strategies, payoffs)
         lone = payoffs.size == len(payoffs)

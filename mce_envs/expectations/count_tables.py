@@ -1,7 +1,7 @@
 """Tabulated functions of how many players use something, and their exact expectations."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -57,34 +57,41 @@ class CountTables(NamedTuple):
 
         Term i of row r equals x with the probability `pmfs[x, r, g, i]`.
         """
-        if e.loops:
-            return self._by_loop(e, e.loops.leaving_each_out, pmfs, pmfs.shape[-1], log_tail_bound)
+        result = self._by_loop(e, "leaving_each_out", pmfs, pmfs.shape[-1], log_tail_bound)
+        if result is not None:
+            return result
         return convolutions.leaving_each_out(e, pmfs, partial(self.at, e), log_tail_bound)
 
     def with_copies(self, e: Engine, pmf: Array, others: int, log_tail_bound: float) -> Array:
         """Return the same, (values, rows, games, 1), when the `others` all share one `pmf`."""
-        if e.loops:
-            return self._by_loop(e, e.loops.with_copies, pmf, others, log_tail_bound, others)
+        result = self._by_loop(e, "with_copies", pmf, others, log_tail_bound, others)
+        if result is not None:
+            return result
         return convolutions.with_copies(e, pmf, others, partial(self.at, e), log_tail_bound)
 
     def with_binomial(
         self, e: Engine, others: np.ndarray, p: Array, log_tail_bound: float
     ) -> Array:
         """Return the same when `others` (rows, 1, 1) are each 1 with probability `p`, or else 0."""
-        if e.loops:
-            most = others.item(others.argmax())
-            return self._by_loop(e, e.loops.with_binomial, p, most, log_tail_bound, others)
+        most = others.item(others.argmax())
+        result = self._by_loop(e, "with_binomial", p, most, log_tail_bound, others)
+        if result is not None:
+            return result
         counts, probabilities = convolutions.binomial_pmf(e, others, p, log_tail_bound)
         values = self.at(e, counts + e.arange(2)[:, None, None, None])
         return e.dot_over_players(values, probabilities)[..., None]
 
     def _by_loop(
-        self, e: Engine, loop: Callable[..., Array], x: Array, terms: int, bound: float, *rest: Any
-    ) -> Array:
+        self, e: Engine, name: str, x: Array, terms: int, bound: float, *rest: Any
+    ) -> Array | None:
+        """Return the result of the engine's compiled loop `name`, or None if it has none."""
+        if e.loops is None:
+            return None
         # A loop cuts a pmf at most twice per term, and with few terms cutting saves nothing.
         negligible = math.exp(-bound) / terms if terms > _FEW_TERMS else 0.0
         reals = np.ascontiguousarray(x, np.float64), np.ascontiguousarray(self.values, np.float64)
-        return e.asarray(loop(*reals, self.starts, self.ends, negligible, *rest))
+        result = getattr(e.loops, name)(*reals, self.starts, self.ends, negligible, *rest)
+        return None if result is None else e.asarray(result)
 
 
 def bernoulli_pmfs(e: Engine, p: Array) -> Array:

@@ -12,6 +12,8 @@ from mce_envs.arrays import NUMPY, NumPyEngine
 from mce_envs.arrays.compiled import expectations, jit
 from mce_envs.expectations.count_tables import CountTables
 
+pytest.importorskip("numba")
+
 
 def arguments(name, m, n_games, n, dtype):
     """Yield the arguments of a method in each of the shapes that it allows."""
@@ -45,13 +47,14 @@ def arguments(name, m, n_games, n, dtype):
 def test_a_loop_rounds_like_its_method(name, precision, monkeypatch):
     plain, fast = NumPyEngine(None, precision), NumPyEngine(None, precision)
     fast.compile_loops()
-    monkeypatch.setattr(jit.Jit, "is_loaded", False)
     for size in [(1, 1, 1), (20, 1, 1), (20, 3, 1), (20, 1, 2), (3, 4, 70), (9, 1, 300)]:
         for given in arguments(name, *size, precision):
             copies = [x.copy() if isinstance(x, np.ndarray) else x for x in given]
+            monkeypatch.setattr(jit.Jit, "is_loaded", False)
             wanted = getattr(plain, name)(*copies)
             np.testing.assert_array_equal(vars(fast)[name](*given), wanted, strict=True)
     assert name not in vars(plain)
+    assert vars(fast)[name].signatures  # it is numba's
 
 
 @pytest.mark.parametrize(("span", "terms"), [(0, 3), (1, 1), (1, 75), (4, 19)])
@@ -77,11 +80,6 @@ def test_levels_whose_sums_reach_differently_far():
     q = np.random.default_rng(0).dirichlet(np.ones(3), 30)
     together = mce_envs.Scenario(levels).stacked.expected_payoffs([q, q])
     np.testing.assert_allclose(together, [level.expected_payoffs(q) for level in levels], 1e-9)
-
-
-def test_a_loop_runs_where_no_cache_can_be_written():
-    homeless = eval("lambda x: x + 1")  # without a file, numba finds no folder for its cache either
-    assert jit.compiled(homeless)(1) == 2
 
 
 def test_an_action_out_of_range_writes_nowhere():

@@ -4,8 +4,10 @@ That takes about half a second, and the first compiling on a machine a few secon
 run of a small game goes without it.
 """
 
+import contextlib
 import functools
 import inspect
+import logging
 import time
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -15,21 +17,35 @@ import numpy as np
 Loop = Callable[..., np.ndarray]
 
 _SMALL_INPUT = 1_000  # numbers
+_log_once = functools.cache(logging.getLogger(__name__).warning)
 
 
-def compiled(loop: Loop, *types: Any) -> Loop:
-    """Return `loop` in machine code: for these argument `types`, or else for any that it meets.
+def compiled(loop: Loop, arguments: tuple, fixed_types: bool = False) -> Loop | None:
+    """Return `loop` in machine code, or None if numba is missing or fails.
 
-    It may call the other functions of its module. numba notices edits in that file only.
+    The loop may call the other functions of its module. numba notices edits in that file only.
+
+    Args:
+        loop: The function to compile.
+        arguments: Those of a first call, for whose types it is compiled now.
+        fixed_types: Whether all calls have these types, and write into no argument. One program
+            then serves both read-only and writable arrays.
     """
-    import numba
-
-    _register_helpers(inspect.getmodule(loop))
-    Jit.is_loaded = True
     try:
-        return numba.njit(types or None, cache=True)(loop)
-    except (RuntimeError, OSError):  # neither the package's folder nor the user's takes the cache
-        return numba.njit(types or None)(loop)
+        import numba
+
+        from mce_envs.arrays.compiled.cache import SafeCache
+
+        _register_helpers(inspect.getmodule(loop))
+        Jit.is_loaded, program = True, numba.njit(loop)
+        with contextlib.suppress(RuntimeError, OSError):  # no folder can hold a cache
+            program._cache = SafeCache(loop)
+        program.compile(tuple(map(_read_only_type if fixed_types else numba.typeof, arguments)))
+        program.disable_compile(fixed_types)
+    except Exception as error:  # a speed-up must never end a run
+        _log_once(f"mce_envs runs without compiled loops, which is slower: {error!r:.200}")
+        return None
+    return program
 
 
 class Jit:
@@ -44,20 +60,22 @@ class Jit:
     def __init__(self, loop: Loop) -> None:
         self.loop = loop
         self._compiled: Loop | None = None
+        self._has_tried = False
 
-    def __call__(self, *arguments: Any) -> np.ndarray:
-        if self._compiled is None:
+    def __call__(self, *arguments: Any) -> np.ndarray | None:
+        """Return the loop's result, or None if it needs compiling and that has failed."""
+        if not self._has_tried:
             can_wait = Jit.seconds_left > 0 and not Jit.is_loaded
             if can_wait and sum(map(np.size, arguments)) <= _SMALL_INPUT:
                 start, result = time.perf_counter(), self.loop(*arguments)
                 Jit.seconds_left -= time.perf_counter() - start
                 return result
-            self._compiled = compiled(self.loop, *map(_read_only_type, arguments))
-        return self._compiled(*arguments)
+            self._compiled = compiled(self.loop, arguments, fixed_types=True)
+            self._has_tried = True
+        return self._compiled(*arguments) if self._compiled else None
 
 
 def _read_only_type(x: Any) -> Any:
-    """One program for read-only arrays serves writable ones too."""
     from numba import typeof
 
     return typeof(x).copy(readonly=True) if isinstance(x, np.ndarray) else typeof(x)
