@@ -1,13 +1,13 @@
-"""The learner protocol."""
+"""The kinds of entrant: learners play, authorities set tolls, and trainers produce either."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mce_envs.arrays import Array, Engine
-from mce_envs.games.base import Game
+from mce_envs.games import CongestionGame, Game
 from mce_envs.observations import Observation
 from mce_envs.statistics import Count
 
@@ -73,7 +73,26 @@ class Turn:
         return self.engine.permute(self.observations, (2, 0, 1))
 
 
-class Learner(ABC):
+class Entrant:
+    """What can enter a game or a task. `entrants.resolve` turns all that users bring into one.
+
+    Attributes:
+        observation: What it must see. None takes what its environment or task shows by default.
+        needs_game: Whether it reads the game's payoffs, and not just its sizes.
+        sets_tolls: Whether it is for the authority of `toll_env`, and not for players.
+    """
+
+    observation: Observation | None = None
+    needs_game: bool = False
+    sets_tolls: bool | None = False
+
+    @property
+    def original(self) -> object:
+        """The object that the user gave, which this entrant may stand in for."""
+        return self
+
+
+class Learner(Entrant, ABC):
     """A rule that plays many seats at once, on arrays. Its first actions are uniform.
 
     A learner keeps nothing in `self` while it plays: `start` returns its memory, and `act` the
@@ -81,7 +100,6 @@ class Learner(ABC):
     """
 
     observation: Observation = ()
-    needs_game: bool = False  # whether it reads the payoffs in `seats.game`, not just the sizes
     acts_at_reset: bool = False  # whether `act` chooses the first actions too, from one draw
 
     def draws(self, seats: Seats) -> int:
@@ -95,3 +113,69 @@ class Learner(ABC):
     @abstractmethod
     def act(self, memory: Any, turn: Turn) -> tuple[Array, Any]:
         """Return the next actions, integers (games, k), and the next memory."""
+
+
+def draws_of(learner: Learner, seats: Seats) -> int:
+    """Return a learner's `draws`, which a subclass may have replaced by a plain number."""
+    return learner.draws(seats) if callable(learner.draws) else learner.draws
+
+
+class View(NamedTuple):
+    """What an authority knows when it sets its k tolls.
+
+    Attributes:
+        observations: Those of `toll_env`, (games, d).
+        loads, costs, tolls: Their entries for the tollable resources, (games, k).
+        tollable, max_toll: The environment's options.
+        game: The last round's game, with the numbers of every copy; None without `needs_game`.
+    """
+
+    observations: np.ndarray
+    loads: np.ndarray
+    costs: np.ndarray
+    tolls: np.ndarray
+    tollable: list[int]
+    max_toll: float
+    game: CongestionGame | None
+
+
+class Authority(Entrant, ABC):
+    """A rule for the tolls of many games at once. Like a learner, it keeps nothing in `self`.
+
+    With `needs_game` it may read the cost functions and the values of time.
+    """
+
+    sets_tolls = True
+
+    def start(self, view: View) -> Any:
+        """Return the memory, from the view at the reset."""
+        return None
+
+    @abstractmethod
+    def act(self, memory: Any, view: View) -> tuple[np.ndarray, Any]:
+        """Return the next actions, (games, k) from 0 to 1, and the next memory."""
+
+
+class Trainer(Entrant, ABC):
+    """Any stateful RL code that plays a given number of rounds. The environment scores them.
+
+    An object of your own needs no base class: `observation` and `train` are enough.
+
+    Attributes:
+        n_games: If it is set, a task hands over a `batch_env` of that many games.
+        sets_tolls: None, the default, trains for either role if `observation` is None.
+    """
+
+    n_games: int | None = None
+    sets_tolls: bool | None = None
+
+    def in_task(self, task: Any, budget: int) -> "Trainer":
+        """Return this trainer with its settings for a `tasks.Task` and a budget of agent-steps."""
+        return self
+
+    @abstractmethod
+    def train(self, env: Any, seed: int, rounds: int) -> Any:
+        """Reset the `parallel_env` `env`, and step it exactly `rounds` times.
+
+        In a task it returns what it learned: a learner, or a function as in `agents.Frozen`.
+        """
