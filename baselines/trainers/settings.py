@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 from pydantic import Field, SkipValidation, model_validator
 
 from mce_envs import checks
+from mce_envs.agents.base import Trainer
 from mce_envs.baselines.validation import Count, Fraction, Number, Probability, validated
 from mce_envs.games import CongestionGame
 from mce_envs.observations import PARTS, Observation, parts_of
@@ -23,7 +24,7 @@ _Width = Annotated[Count, Field(le=4096)]
 
 
 @validated
-class Baseline:
+class Baseline(Trainer):
     """What all baselines share. In a task, `in_tasks` and its observation replace the defaults.
 
     Attributes:
@@ -79,7 +80,7 @@ class Baseline:
         """The settings that were given, over the defaults of tasks."""
         return self.in_tasks | vars(self)["_given"]
 
-    def in_task(self, task: Task) -> Self:
+    def in_task(self, task: Task, budget: int | None = None) -> Self:
         """Return this trainer with the defaults of a task, and with its noise and delay."""
         on_roads = isinstance(task.scenario("train").stacked, CongestionGame)
         settings: dict[str, Any] = {

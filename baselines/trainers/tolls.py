@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from mce_envs.agents.base import Trainer
 from mce_envs.authorities import batch_of
 from mce_envs.checks import check_float, check_fraction, check_int, require
 
 
 @dataclass(frozen=True)
-class TollPPO:
+class TollPPO(Trainer):
     """PPO on standardised rewards, with an update after each episode of all games.
 
     Args:

@@ -14,7 +14,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 
 from mce_envs import atomic, checks
 from mce_envs.adapters.batch import BatchEnv
-from mce_envs.agents import Seats, Turn
+from mce_envs.agents import Learner, Seats, Turn
 from mce_envs.agents.choosing import in_proportion
 from mce_envs.agents.frozen import as_agents_see
 from mce_envs.arrays import Array
@@ -143,7 +143,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class TrainedLearner:
+class TrainedLearner(Learner):
     """A `trained` policy in the learners' protocol. Its memory is the LSTM's state, if any."""
 
     trained: Trained
