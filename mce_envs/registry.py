@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from mce_envs import games, specs
 from mce_envs.games.base import Game
-from mce_envs.games.catalogue._listing import VERSIONS
+from mce_envs.games.catalogue import VERSIONS
 from mce_envs.scenario import Scenario, as_scenario
 
 GameLike = Game | Scenario | str | None  # a spec string names one; None is `parallel_roads()`

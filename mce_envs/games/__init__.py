@@ -4,16 +4,16 @@
 """
 
 from mce_envs.games.base import Game as Game
-from mce_envs.games.catalogue.beach import beach as beach
-from mce_envs.games.catalogue.braess import braess as braess
-from mce_envs.games.catalogue.channel_selection import channel_selection as channel_selection
-from mce_envs.games.catalogue.coordination import coordination as coordination
-from mce_envs.games.catalogue.el_farol import el_farol as el_farol
-from mce_envs.games.catalogue.gaussian_squeeze import gaussian_squeeze as gaussian_squeeze
-from mce_envs.games.catalogue.minority import minority as minority
-from mce_envs.games.catalogue.parallel_roads import parallel_roads as parallel_roads
-from mce_envs.games.catalogue.pigou import pigou as pigou
-from mce_envs.games.catalogue.random_decomposable import random_decomposable as random_decomposable
+from mce_envs.games.catalogue import beach as beach
+from mce_envs.games.catalogue import braess as braess
+from mce_envs.games.catalogue import channel_selection as channel_selection
+from mce_envs.games.catalogue import coordination as coordination
+from mce_envs.games.catalogue import el_farol as el_farol
+from mce_envs.games.catalogue import gaussian_squeeze as gaussian_squeeze
+from mce_envs.games.catalogue import minority as minority
+from mce_envs.games.catalogue import parallel_roads as parallel_roads
+from mce_envs.games.catalogue import pigou as pigou
+from mce_envs.games.catalogue import random_decomposable as random_decomposable
 from mce_envs.games.congestion import CongestionGame as CongestionGame
 from mce_envs.games.decomposable import Aggregative as Aggregative
 from mce_envs.games.decomposable import DecomposableGame as DecomposableGame

@@ -1,5 +1,6 @@
 """What each named game claims to meet, against its enumerated payoffs and against the docs."""
 
+import inspect
 import itertools
 from pathlib import Path
 
@@ -92,7 +93,8 @@ def test_the_docs_make_the_same_claims(name, options):
     assert f"| `{text}` {row}" in (docs / page).read_text("utf-8")
 
 
-def test_every_file_of_the_catalogue_is_listed_and_exported():
-    files = (ROOT / "mce_envs" / "games" / "catalogue").glob("[!_]*.py")
-    assert sorted(path.stem for path in files) == list(GAMES)
+def test_every_game_of_the_catalogue_is_listed_and_exported():
+    exported = inspect.getmembers(games, inspect.isfunction)
+    names = {name for name, make in exported if make.__module__ == games.catalogue.__name__}
+    assert names == set(GAMES)
     assert all(getattr(games, name) is entry.make for name, entry in GAMES.items())
