@@ -1,4 +1,4 @@
-"""A policy that no longer learns, as a learner."""
+"""Policies that no longer learn: plain functions and SB3 models, for players or an authority."""
 
 import inspect
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mce_envs.agents.base import Seats, Turn
+from mce_envs.agents.base import Authority, Learner, Seats, Turn, View
 from mce_envs.arrays import Array
 from mce_envs.observations import Observation, parts_of
 
@@ -15,7 +15,7 @@ _Memory = tuple[Any, np.random.Generator | None]
 
 
 @dataclass(frozen=True)
-class Frozen:
+class Frozen(Learner):
     """Plays `policy`, a function from observations (games, k, d) to actions (games, k).
 
     The function sees what an agent of `batch_env` sees: float32, from the reset on. If it has a
@@ -40,6 +40,10 @@ class Frozen:
             raise TypeError(f"policy must be a function of observations, got {self.policy!r:.60}")
         parts_of(self.observation)
 
+    @property
+    def original(self) -> object:
+        return self.policy
+
     def start(self, seats: Seats) -> _Memory:
         return None, None
 
@@ -48,25 +52,74 @@ class Frozen:
         if random is None:
             first = turn.engine.to_numpy(turn.random[0, :, 0])
             random = np.random.default_rng((first * 2.0**53).astype(np.uint64))
-        wanted = _parameters(self.policy)
-        offered = {"state": state, "random": random}
-        actions = self.policy(rows, **{name: offered[name] for name in wanted & set(offered)})
-        if "state" in wanted:
-            if not isinstance(actions, tuple) or len(actions) != 2:
-                raise TypeError(
-                    f"a policy with a state must return (actions, state), got {actions!r:.60}"
-                )
-            actions, state = actions
-        elif isinstance(actions, tuple) and len(actions) == 2 != len(rows):
-            raise TypeError(
-                "the policy returned a pair; to keep a state, call its parameter for it `state`"
-            )
+        actions, state = _call(self.policy, rows, state=state, random=random)
         if tuple(np.shape(actions)) != rows.shape[:2]:
             raise ValueError(
                 f"the policy gets observations of shape (games, players, d) = {rows.shape}, and "
                 f"must return actions of shape {rows.shape[:2]}; got {tuple(np.shape(actions))}"
             )
         return np.asarray(actions), (state, random)
+
+
+@dataclass(frozen=True)
+class FrozenAuthority(Authority):
+    """Sets the tolls (games, k) that `policy` gives for observations (games, d).
+
+    The function may keep a `state`, as in `Frozen`.
+    """
+
+    policy: Callable[..., Any]
+
+    @property
+    def original(self) -> object:
+        return self.policy
+
+    def act(self, state: Any, view: View) -> tuple[np.ndarray, Any]:
+        return _call(self.policy, view.observations, state=state)
+
+
+@dataclass(frozen=True)
+class ModelPolicy:
+    """An SB3 model as a function, behind the `VecNormalize` that it trained on.
+
+    Players sample their actions, since the likeliest one would send them all the same way. An
+    authority plays its mean action.
+    """
+
+    model: Any
+
+    def __deepcopy__(self, memo: Any) -> "ModelPolicy":
+        return self  # playing does not change it, and torch cannot copy one that has trained
+
+    def __call__(
+        self, observations: np.ndarray, state: Any, random: np.random.Generator | None = None
+    ) -> tuple[np.ndarray, Any]:
+        model, (*leading, length) = self.model, observations.shape
+        if model.observation_space.shape != (length,):
+            raise ValueError(
+                f"the model was trained on observations of shape {model.observation_space.shape}, "
+                f"and gets {length} numbers here; train it on these observations, or name its own "
+                "in agents.resolve(model, observation)"
+            )
+        rows = observations.reshape(-1, length)
+        if scaling := model.get_vec_normalize_env():
+            rows = scaling.normalize_obs(rows)
+        if random is None:
+            return model.predict(rows, state, deterministic=True)
+        actions, state = self._sample(rows, state, random)
+        return actions.reshape(leading), state
+
+    def _sample(self, rows: np.ndarray, state: Any, random: np.random.Generator) -> Any:
+        import torch
+        from stable_baselines3 import DQN
+
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(random.integers(2**63)))
+            actions, state = self.model.policy.predict(rows, state, deterministic=False)
+        if isinstance(self.model, DQN):  # its own `predict` would flip one coin for all players
+            explores = random.random(len(rows)) < self.model.exploration_rate
+            actions[explores] = random.integers(self.model.action_space.n, size=explores.sum())
+        return actions, state
 
 
 def as_agents_see(turn: Turn) -> np.ndarray:
@@ -79,6 +132,16 @@ def as_agents_see(turn: Turn) -> np.ndarray:
     return rows
 
 
-def _parameters(policy: Callable[..., Any]) -> set[str]:
+def _call(policy: Callable[..., Any], rows: np.ndarray, **offered: Any) -> tuple[Any, Any]:
+    """Call `policy` with those of `offered` that it names; return its actions and its state."""
     # A torch module hands its arguments on to `forward`.
-    return set(inspect.signature(getattr(policy, "forward", policy)).parameters)
+    wanted = set(inspect.signature(getattr(policy, "forward", policy)).parameters)
+    result = policy(rows, **{name: offered[name] for name in wanted & set(offered)})
+    is_pair = isinstance(result, tuple) and len(result) == 2
+    if "state" in wanted and not is_pair:
+        raise TypeError(f"a policy with a state must return (actions, state), got {result!r:.60}")
+    if "state" not in wanted and is_pair and len(rows) != 2:
+        raise TypeError(
+            "the policy returned a pair; to keep a state, call its parameter for it `state`"
+        )
+    return result if "state" in wanted else (result, None)

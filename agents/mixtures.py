@@ -3,13 +3,14 @@
 import math
 import numbers
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mce_envs import checks
-from mce_envs.agents import Learner, make_learner
+from mce_envs.agents.base import Entrant, Learner
 from mce_envs.observations import Part, parts_of
 
 _GROUP = re.compile(r"\s*(\d+|[\d.]*\d%)\s+([A-Za-z_].*?)\s*")
@@ -27,14 +28,15 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Mixture:
+class Mixture(Entrant):
     """Groups of players, each with its own learner.
 
     Neighbouring players are alike: on a network they make the same trip. So with `spread` the
     groups alternate, and each gets its share of every population. Without it, a count takes the
     first free seats.
 
-    >>> [seats.tolist() for seats in Mixture.of("25% jsfp + 75% random").seats(np.arange(8))]
+    >>> from mce_envs.agents import resolve
+    >>> [seats.tolist() for seats in resolve("25% jsfp + 75% random").seats(np.arange(8))]
     [[1, 5], [0, 2, 3, 4, 6, 7]]
     """
 
@@ -42,7 +44,7 @@ class Mixture:
     spread: bool = True
 
     @classmethod
-    def of(cls, source: Any, spread: bool = True) -> Self:
+    def of(cls, source: Any, make_learner: Callable[[Any], Learner], spread: bool) -> Self:
         """Read "80% jsfp + 20% random", "30 jsfp + 70 random", or (learner, size) pairs.
 
         Text and shares are always spread.
@@ -67,22 +69,34 @@ class Mixture:
         )
 
     @property
-    def observation(self) -> tuple[Part, ...]:
+    def observation(self) -> tuple[Part, ...]:  # type: ignore[override]
         """All that any of the groups observes."""
         return tuple(part for group in self.groups for part in parts_of(group.learner.observation))
 
     @property
-    def needs_game(self) -> bool:
-        return any(getattr(group.learner, "needs_game", False) for group in self.groups)
+    def needs_game(self) -> bool:  # type: ignore[override]
+        return any(group.learner.needs_game for group in self.groups)
+
+    def with_each(self, change: Callable[[Learner], Learner]) -> Self:
+        """Return these groups with `change` applied to each learner."""
+        groups = tuple(group._replace(learner=change(group.learner)) for group in self.groups)
+        return replace(self, groups=groups)
 
     def left_over(self, n_players: int) -> np.ndarray:
-        """Return the seats that the groups leave to agents: the first ones that no list names."""
+        """Return the seats that the groups leave to agents: the first ones that no list names.
+
+        Shares fit any number of seats, and leave one.
+        """
+        if any(isinstance(group.size, float) for group in self.groups):
+            return np.arange(1)
         free = self._unlisted(np.arange(n_players))
         counted = sum(group.size for group in self.groups if isinstance(group.size, int))
         return free[: len(free) - checks.check_int("the sum of the counts", counted, 0, len(free))]
 
     def seats(self, players: np.ndarray) -> list[np.ndarray]:
         """Share out `players`, and return each group's seats in increasing order."""
+        if len(self.groups) == 1 and isinstance(self.groups[0].size, float):
+            return [players]  # one learner for millions of players needs no sorting
         free = self._unlisted(players)
         counts = self._counts(len(free))
         if sum(counts) != len(free):

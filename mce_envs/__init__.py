@@ -50,6 +50,16 @@ __all__ = [
 globals().update(register_games() | register_tasks())
 
 
+def _trainers() -> Any:
+    from mce_envs.baselines import trainers  # built on all the rest, and slow to load
+
+    return trainers
+
+
+agents.entrants.register(lambda: _trainers().TRAINERS)
+agents.entrants.register(lambda: _trainers().TOLL_TRAINERS, for_authority=True)
+
+
 def sb3_vec_env(game: GameLike = None, n_games: int = 1, **options: Any) -> Any:
     """Return a Stable-Baselines3 `VecEnv` with one slot per agent, game after game.
 

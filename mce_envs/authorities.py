@@ -1,17 +1,16 @@
 """Reference rules for setting the tolls of `toll_env`."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mce_envs import specs
 from mce_envs.adapters.toll_batch import TollBatch
+from mce_envs.agents import entrants
+from mce_envs.agents.base import Authority, Trainer, View
 from mce_envs.arrays import NUMPY
 from mce_envs.checks import check_finite, check_float, check_fraction, check_int
-from mce_envs.games import CongestionGame
 from mce_envs.registry import GameLike
 
 __all__ = [
@@ -25,40 +24,6 @@ __all__ = [
     "best_constant",
     "policy",
 ]
-
-
-class View(NamedTuple):
-    """What an authority knows when it sets its k tolls.
-
-    Attributes:
-        observations: Those of `toll_env`, (games, d).
-        loads, costs, tolls: Their entries for the tollable resources, (games, k).
-        tollable, max_toll: The environment's options.
-        game: The last round's game, with the numbers of every copy; None without `needs_game`.
-    """
-
-    observations: np.ndarray
-    loads: np.ndarray
-    costs: np.ndarray
-    tolls: np.ndarray
-    tollable: list[int]
-    max_toll: float
-    game: CongestionGame | None
-
-
-class Authority(ABC):
-    """A rule for the tolls of many games at once. Like a learner, it keeps nothing in `self`."""
-
-    observation = None  # always that of `toll_env`
-    needs_game: bool = False  # whether it reads the cost functions or the values of time
-
-    def start(self, view: View) -> Any:
-        """Return the memory, from the view at the reset."""
-        return None
-
-    @abstractmethod
-    def act(self, memory: Any, view: View) -> tuple[np.ndarray, Any]:
-        """Return the next actions, (games, k) from 0 to 1, and the next memory."""
 
 
 @dataclass(frozen=True)
@@ -155,49 +120,12 @@ def _moved(view: View, target: np.ndarray, rate: float) -> np.ndarray:
     return np.clip(view.tolls + rate * (target / view.max_toll - view.tolls), 0, 1)
 
 
-@dataclass(frozen=True)
-class _Function(Authority):
-    function: Callable[[np.ndarray], np.ndarray]
-
-    def act(self, memory: None, view: View) -> tuple[np.ndarray, None]:
-        return self.function(view.observations), None
-
-
-@dataclass(frozen=True)
-class Model(Authority):
-    """An SB3 model that plays its mean action, behind the `VecNormalize` that it trained on."""
-
-    model: Any
-
-    def __deepcopy__(self, memo: Any) -> "Model":
-        return self  # playing does not change it, and torch cannot copy one that has trained
-
-    def act(self, state: Any, view: View) -> tuple[np.ndarray, Any]:
-        observations = view.observations
-        if scaling := getattr(self.model, "get_vec_normalize_env", lambda: None)():
-            observations = scaling.normalize_obs(observations)
-        return self.model.predict(observations, state, deterministic=True)
-
-
-AUTHORITIES = {"no_tolls": NoTolls, "constant": Constant, "delta": Delta, "marginal": Marginal}
-
-
-def make_authority(authority: Any) -> Authority:
-    """Return the authority of a spec string, an SB3 model, or a function of the observations."""
-    if isinstance(authority, str):
-        authority = specs.build("authority", authority, AUTHORITIES)
-    if isinstance(authority, Authority):
-        return authority
-    if isinstance(authority, type):
-        raise TypeError(f"authority must be an object, not a class: write {authority.__name__}()")
-    if hasattr(authority, "predict"):
-        return Model(authority)
-    if callable(authority):
-        return _Function(authority)
-    raise TypeError(
-        f"authority must be one of {', '.join(AUTHORITIES)}, an Authority, an SB3 model or a "
-        f"function from observations to actions; got {authority!r:.60}"
-    )
+def make_authority(source: Any) -> Authority:
+    """Resolve `source` where only an authority will do."""
+    authority = entrants.resolve(source, for_authority=True)
+    if not isinstance(authority, Authority):
+        raise TypeError(f"{source!r:.60} is a trainer; hand over the authority that it trains")
+    return authority
 
 
 class Policy:
@@ -265,7 +193,7 @@ def mean_welfare(authority: Any, env: TollBatch, seed: Any, level: Any = None) -
 
 
 @dataclass(frozen=True)
-class BestConstant:
+class BestConstant(Trainer):
     """A trainer that finds the constant tolls of the highest mean welfare, with SciPy.
 
     Differential evolution scores `candidates` at once, all on the same `episodes`.
@@ -273,14 +201,14 @@ class BestConstant:
 
     episodes: int = 128
     candidates: int = 24
-    observation, sets_tolls = None, True
+    sets_tolls = True
 
     def __post_init__(self) -> None:
         check_int("episodes", self.episodes, 1)
         check_int("candidates", self.candidates, 5)
 
     @property
-    def n_games(self) -> int:
+    def n_games(self) -> int:  # type: ignore[override]
         return self.episodes * self.candidates
 
     def train(self, env: Any, seed: int, steps: int) -> Constant:
@@ -324,3 +252,8 @@ def best_constant(
     trainer = BestConstant(episodes)
     env = TollBatch(game, trainer.n_games, **options)
     return trainer.train(env, seed, check_int("generations", generations, 1) * env.max_cycles)
+
+
+AUTHORITIES = {"no_tolls": NoTolls, "constant": Constant, "delta": Delta, "marginal": Marginal}
+entrants.register(lambda: AUTHORITIES | {"best_constant": BestConstant}, for_authority=True)
+Model = entrants.FrozenAuthority

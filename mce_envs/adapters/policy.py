@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mce_envs.adapters.batch import BatchEnv
+from mce_envs.agents.entrants import make_players
 from mce_envs.arrays import NUMPY
 from mce_envs.checks import check_finite
 from mce_envs.core.learners import LearnerInput, Learners, SeatedLearner
@@ -31,8 +32,9 @@ class Policy:
     def __init__(self, learner: Any, env: Any, seed: int | None = 0) -> None:
         batch = batch_of(env)
         self._batch, self._agents = batch, list(env.unwrapped.possible_agents)
-        self._learners = learners = Learners(NUMPY, batch.scenario, 1, learner, batch.players)
         game, offered = batch.spec.game, batch.spec.observer
+        mixture = make_players(learner, offered.parts)
+        self._learners = learners = Learners(NUMPY, batch.scenario, 1, mixture, batch.players)
         self._columns = [_columns(game, group, offered) for group in learners.groups]
         self._counted = [_counted(game, group) for group in learners.groups]
         at_reset, per_round = Draws(0, 0, 0, batch.n_agents), Draws(0, 0, 0, learners.numbers)
@@ -171,8 +173,8 @@ def _columns(game: Game, group: SeatedLearner, offered: Observer) -> np.ndarray:
     wanted = [_plainest(part, game) for part in group.observer.parts]
     if not set(wanted) <= set(places):
         raise ValueError(
-            f"{type(group.learner).__name__} needs the observation {_named(group.observer)}, and "
-            f"the environment gives {_named(offered)}; "
+            f"{type(group.learner.original).__name__} needs the observation "
+            f"{_named(group.observer)}, and the environment gives {_named(offered)}; "
             "build it with observation=learner.observation"
         )
     return np.concatenate([np.arange(0), *(places[part] for part in wanted)])

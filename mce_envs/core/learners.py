@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mce_envs.agents import LEARNERS, Learner, Seats, Turn, make_learner
-from mce_envs.agents.mixtures import Mixture, is_mixture
+from mce_envs.agents import LEARNERS, Learner, Seats, Turn
+from mce_envs.agents.base import draws_of
+from mce_envs.agents.mixtures import Mixture
 from mce_envs.arrays import Array, Engine
 from mce_envs.arrays.sampling import uniform_actions
 from mce_envs.checks import check_int, check_size
@@ -36,8 +37,7 @@ class SeatedLearner:
         self.learner, self.players = learner, players
         self.observer = Observer(scenario, n_games, parts_of(learner.observation), players)
         self._seats = Seats(scenario.levels[0], players, n_games, e)
-        draws = getattr(learner, "draws", 1)
-        self._draws = check_int("draws", draws(self._seats) if callable(draws) else draws)
+        self._draws = check_int("draws", draws_of(learner, self._seats))
         self.numbers = self._draws * len(players)
         check_size("a round's random numbers", self.numbers * n_games, "play fewer games at once")
         self._is_built_in = type(learner) in LEARNERS.values()
@@ -71,7 +71,7 @@ class SeatedLearner:
         return self._checked(self.learner.act(memory, turn))
 
     def _checked(self, result: Any) -> tuple[Array, Any]:
-        seats, name = self._seats, type(self.learner).__name__
+        seats, name = self._seats, type(self.learner.original).__name__
         if not isinstance(result, tuple) or len(result) != 2:
             raise TypeError(f"{name}.act must return (actions, memory), got {result!r:.60}")
         actions, memory = result
@@ -85,17 +85,17 @@ class SeatedLearner:
 
 
 class Learners:
-    """Pure functions that choose the actions (games, k) of the k `players`, in increasing order.
-
-    `learners` is one learner for all of them, or a mixed population.
-    """
+    """Pure functions that choose the actions (games, k) of the k `players`, in increasing order."""
 
     def __init__(
-        self, e: Engine, scenario: Scenario, n_games: int, learners: Any, players: np.ndarray
+        self, e: Engine, scenario: Scenario, n_games: int, mixture: Mixture, players: np.ndarray
     ) -> None:
         self._engine, self.n_seats = e, len(players)
-        seated = seated_pairs(learners, players)
-        self.groups = [SeatedLearner(e, scenario, n_games, *pair) for pair in seated]
+        self.groups = [
+            SeatedLearner(e, scenario, n_games, group.learner, seats)
+            for group, seats in zip(mixture.groups, mixture.seats(players), strict=True)
+            if len(seats)
+        ]
         in_turn = np.concatenate([group.players for group in self.groups])
         self._order = None if np.array_equal(in_turn, players) else np.argsort(in_turn)
         self.statistics = [s for group in self.groups for s in group.observer.statistics]
@@ -110,7 +110,7 @@ class Learners:
             own = random[:, used : (used := used + len(group.players))]
             actions = uniform_actions(self._engine, game.n_actions, own)
             memory = group.learner.start(group.seats(game))
-            if getattr(group.learner, "acts_at_reset", False):
+            if group.learner.acts_at_reset:
                 told = LearnerInput(observe(group), actions, None)
                 actions, memory = group.act(game, memory, 0, told, own)
             results.append((actions, memory))
@@ -136,18 +136,3 @@ class Learners:
         e = self._engine
         joint = actions[0] if len(actions) == 1 else e.xp.concat(actions, axis=1)
         return joint if self._order is None else e.take(joint, e.constant(self._order), 1), memories
-
-
-def as_mixture(learners: Any) -> Mixture | None:
-    """Return the mixed population that `learners` stands for; None for a single learner."""
-    if isinstance(learners, list | tuple) or is_mixture(learners):
-        return Mixture.of(learners, spread=False)
-    return learners if isinstance(learners, Mixture) else None
-
-
-def seated_pairs(learners: Any, players: np.ndarray) -> list[tuple[Learner, np.ndarray]]:
-    """Return each learner that has seats among `players`, with those seats."""
-    if not (mixture := as_mixture(learners)):
-        return [(make_learner(learners), players)]
-    pairs = zip(mixture.groups, mixture.seats(players), strict=True)
-    return [(group.learner, seats) for group, seats in pairs if len(seats)]

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from mce_envs.agents.entrants import make_players
 from mce_envs.arrays import Engine
 from mce_envs.arrays.allocator import keep_freed_memory
 from mce_envs.checks import MAX_GAMES, check_int, check_list, check_size, lookup
 from mce_envs.core.info import Info
-from mce_envs.core.learners import Learners, as_mixture, seated_pairs
+from mce_envs.core.learners import Learners
 from mce_envs.core.rng import Draws
 from mce_envs.games.params import arrays_of
 from mce_envs.observations import Observation, parts_of
@@ -72,12 +73,12 @@ class Spec:
             self.seat_order = len(players) + np.arange(scenario.n_players)
             self.seat_order[players] = np.arange(len(players))
         elif len(rest):
-            self.others = Learners(e, scenario, n_games, others, rest)
+            self.others = Learners(e, scenario, n_games, make_players(others), rest)
             if (players > rest[0]).any():
                 self.seat_order = np.argsort(np.concatenate([players, rest]), kind="stable")
             statistics += self.others.statistics
         elif others is not None:
-            seated_pairs(others, rest)
+            make_players(others).seats(rest)
         self.statistics = in_order(statistics)
         noise = sum(statistic.draws(self.game) for statistic in self.statistics)
         mixed = len(players) * (action_mode == "mixed")
@@ -110,13 +111,13 @@ def checked_batch(scenario: Scenario, n_games: int) -> int:
 
 def agent_seats(n: int, seats: Any, others: Any) -> np.ndarray:
     """Return the players that the user's agents play, in increasing order."""
-    if seats is None and (mixture := as_mixture(others)):
-        if not len(players := mixture.left_over(n)):
+    if seats is None and others is not None:
+        if not len(players := make_players(others).left_over(n)):
             raise ValueError(
                 f"`others` take all {n} seats: leave some, or with warm_up give `seats`"
             )
     elif seats is None:
-        players = np.arange(n if others is None else 1)
+        players = np.arange(n)
     elif not isinstance(seats, range) and np.ndim(seats) == 0:
         players = np.arange(check_int("seats", seats, 1, n))
     else:

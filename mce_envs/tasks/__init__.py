@@ -8,10 +8,10 @@ Examples:
 """
 
 from mce_envs.tasks.evaluation import Result, evaluate
-from mce_envs.tasks.feedback import FeedbackError
+from mce_envs.tasks.feedback import FeedbackError, entrant_of
 from mce_envs.tasks.table import NAMES, get
-from mce_envs.tasks.task import SPLITS, Task
-from mce_envs.tasks.training import BUDGET, Training, train
+from mce_envs.tasks.task import BUDGET, SPLITS, Task
+from mce_envs.tasks.training import Training, train
 
 __all__ = [
     "BUDGET",
@@ -21,6 +21,7 @@ __all__ = [
     "Result",
     "Task",
     "Training",
+    "entrant_of",
     "evaluate",
     "get",
     "train",

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from mce_envs.agents.base import Trainer
 from mce_envs.checks import MAX_GAMES, check_int
-from mce_envs.tasks.entrants import is_trainer, make_entrant, seated
+from mce_envs.tasks.feedback import entrant_of, restricted
 from mce_envs.tasks.scores import Episodes, anchors_of, ratio, ratio_of_sums
 from mce_envs.tasks.seeding import seeded
 from mce_envs.tasks.table import get
-from mce_envs.tasks.task import Task
-from mce_envs.tasks.training import BUDGET, Training, train
+from mce_envs.tasks.task import BUDGET, Task
+from mce_envs.tasks.training import Training, train
 
 _FEWEST_EPISODES = 5  # for a split of few levels, such as one real city
 
@@ -71,18 +72,17 @@ def evaluate(
         0.0
     """
     task = get(task)
-    entrant, training = make_entrant(learner, task), None
+    entrant, training = entrant_of(task, learner), None
     count = max(len(task.scenario(split).levels), _FEWEST_EPISODES)
     count = count if episodes is None else check_int("episodes", episodes, 1, MAX_GAMES)
     played = Episodes(task, split, check_int("seed", seed), count)
-    if is_trainer(entrant):
+    if isinstance(entrant, Trainer):
         training = train(task, entrant, seed, BUDGET if budget is None else budget)
-        entrant = training.policy
+        entrant = entrant_of(task, training.policy)
     elif budget is not None:
         raise ValueError(f"budget is for trainers, and {learner!r:.60} does not train")
-    entrant = seated(task, entrant)
     with seeded(seed):
-        values, after, _ = played.play(entrant)
+        values, after, _ = played.play(restricted(task, entrant))
     zero, one, before = anchors_of(played)
     gained, possible = values - zero, one - zero
     return Result(
@@ -90,7 +90,7 @@ def evaluate(
         split,
         *ratio_of_sums(gained.sum(axis=1), possible.sum(axis=1)),
         episodes=count,
-        ranked=not getattr(entrant, "needs_game", False),
+        ranked=not entrant.needs_game,
         by_round=ratio(gained.sum(axis=0), possible.sum(axis=0)),
         training=training,
         travel_times={who: (before[who], after[who]) for who in after}

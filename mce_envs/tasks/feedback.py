@@ -1,11 +1,15 @@
-"""Holding a learner to what its task lets it see."""
+"""Resolving an entrant for a task, and holding it to what the task lets it see."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
-from mce_envs.agents import Learner, Seats, Turn
+from mce_envs.agents import Learned, Learner, Seats, Turn
+from mce_envs.agents.base import Entrant, Trainer
+from mce_envs.agents.entrants import OwnLearner, RoleError, resolve
+from mce_envs.agents.mixtures import Mixture
 from mce_envs.arrays import Array
 from mce_envs.games import Game
 from mce_envs.observations import (
@@ -22,7 +26,7 @@ from mce_envs.observations import (
 )
 from mce_envs.observations.parts import Loads, Zero
 from mce_envs.statistics import Round
-from mce_envs.tasks.task import Task
+from mce_envs.tasks.task import BUDGET, Task
 
 _EVERYONES = ("last_action", "own_frequencies", "reward", "preferences", "time", "id")
 # Exact classes, since a subclass can show anything.
@@ -45,6 +49,33 @@ class Withheld(Part):
 
     def view(self, now: Round) -> Array:
         return now.engine.full((self.length(now.game), 1, 1), 0)
+
+
+def entrant_of(task: Task, source: Any) -> Entrant:
+    """Return what `source` stands for in `task`; raise `FeedbackError` if it cannot play there."""
+    try:
+        entrant = resolve(source, task.observation, task.sets_tolls)
+    except RoleError as error:
+        raise FeedbackError(error.message(f"the task {task.id}")) from None
+    if isinstance(entrant, Trainer):
+        shown(task, entrant.in_task(task, BUDGET).observation or ())
+    else:
+        restricted(task, entrant)
+    return entrant
+
+
+def restricted(task: Task, entrant: Entrant) -> Entrant:
+    """Return `entrant` as it plays in `task`, where it sees only the task's feedback."""
+    if isinstance(entrant, Mixture):
+        return entrant.with_each(partial(_restricted_learner, task))
+    return _restricted_learner(task, entrant) if isinstance(entrant, Learner) else entrant
+
+
+def _restricted_learner(task: Task, learner: Learner) -> Learner:
+    if isinstance(learner, Learned):  # it takes the task's weights, and zeros for what is withheld
+        learner = learner.in_task(task.name)
+        return Restricted(learner, shown(task, learner.observation, or_zeros=True))
+    return learner if learner.needs_game else Restricted(learner, shown(task, learner.observation))
 
 
 def shown(task: Task, observation: Observation, or_zeros: bool = False) -> tuple[Part, ...]:
@@ -87,26 +118,21 @@ class Sizes:
         )
 
 
-@dataclass(frozen=True)
-class Restricted:
-    """`learner`, which is shown `observation`, and the game's sizes in place of the game."""
-
-    learner: Learner
-    observation: tuple[Part, ...]
+class Restricted(OwnLearner):
+    """A learner that is given the game's sizes in place of the game."""
 
     @property
-    def acts_at_reset(self) -> bool:
-        return getattr(self.learner, "acts_at_reset", False)
+    def original(self) -> object:
+        return self.learner.original
 
     def draws(self, seats: Seats) -> int:
-        draws = getattr(self.learner, "draws", 1)
-        return draws(_without_payoffs(seats)) if callable(draws) else draws
+        return super().draws(_without_payoffs(seats))
 
     def start(self, seats: Seats) -> Any:
-        return self.learner.start(_without_payoffs(seats))
+        return super().start(_without_payoffs(seats))
 
     def act(self, memory: Any, turn: Turn) -> tuple[Array, Any]:
-        return self.learner.act(memory, replace(turn, seats=_without_payoffs(turn.seats)))
+        return super().act(memory, replace(turn, seats=_without_payoffs(turn.seats)))
 
 
 def _without_payoffs(seats: Seats) -> Seats:

@@ -12,6 +12,8 @@ from mce_envs.observations import Delayed, Noisy, Part, Regrets, RunningMean, pa
 from mce_envs.scenario import Scenario
 
 SPLITS = ("train", "test", "transfer", "validation")
+BUDGET = 1_000_000
+"""The agent-steps that a trainer may play on a task's training levels."""
 STANDARD: dict[str, list["Task"]] = {}
 """The versions of each task that comes with the package, by name; `table` fills it."""
 
@@ -78,6 +80,11 @@ class Task:
         """The name with the version, such as "bandit-v1". A changed task adds " (modified)"."""
         is_modified = self.name in STANDARD and not self.is_standard
         return f"{self.name}-v{self.version}" + (" (modified)" if is_modified else "")
+
+    @property
+    def sets_tolls(self) -> bool:
+        """Whether its one agent is an authority."""
+        return self.feedback == "traffic"
 
     @property
     def observation(self) -> tuple[Part, ...]:

@@ -9,21 +9,15 @@ import numpy as np
 from mce_envs.adapters.batch import BatchEnv
 from mce_envs.adapters.parallel import ParallelGameEnv
 from mce_envs.adapters.tolls import TollEnv, TollVectorEnv
-from mce_envs.agents import Frozen
-from mce_envs.authorities import make_authority
+from mce_envs.agents import Frozen, resolve
+from mce_envs.agents.base import Trainer
 from mce_envs.checks import check_int
 from mce_envs.core.recorder import Recorder, RecorderFullError
-from mce_envs.observations import Part
-from mce_envs.tasks.entrants import is_function, is_trainer, make_entrant, wrong_role
-from mce_envs.tasks.feedback import shown
+from mce_envs.tasks.feedback import entrant_of, shown
 from mce_envs.tasks.scores import SCORES, Episodes, anchors_of, ratio
 from mce_envs.tasks.seeding import seeded
-from mce_envs.tasks.steering import TollTask
 from mce_envs.tasks.table import get
-from mce_envs.tasks.task import Task
-
-BUDGET = 1_000_000
-"""The agent-steps that a trainer may play on a task's training levels."""
+from mce_envs.tasks.task import BUDGET, Task
 
 _CURVE_POINTS = 20
 
@@ -44,19 +38,6 @@ class Training:
     scores: np.ndarray
 
 
-def in_task(task: Task, trainer: Any) -> tuple[Any, tuple[Part, ...]]:
-    """Return `trainer` as it trains on `task`, and what it is shown; or raise `FeedbackError`."""
-    if isinstance(task, TollTask):
-        if trainer.observation is not None:
-            raise wrong_role(task, f"{type(trainer).__name__}, whose observation is not None,")
-        return trainer, ()
-    if getattr(trainer, "sets_tolls", False):
-        raise wrong_role(task, type(trainer).__name__)
-    trainer = trainer.in_task(task) if hasattr(trainer, "in_task") else trainer
-    wanted = trainer.observation
-    return trainer, task.observation if wanted is None else shown(task, wanted)
-
-
 def train(task: Task | str, trainer: Any, seed: int = 0, budget: int = BUDGET) -> Training:
     """Let `trainer` play whole episodes of the split "train", for at most `budget` agent-steps.
 
@@ -64,17 +45,18 @@ def train(task: Task | str, trainer: Any, seed: int = 0, budget: int = BUDGET) -
     a `toll_env` or its vector form, and an agent-step is a step of the authority.
     """
     task, seed = get(task), check_int("seed", seed)
-    trainer = make_entrant(trainer, task)
-    if not is_trainer(trainer):
+    if not isinstance(entrant := entrant_of(task, trainer), Trainer):
         raise TypeError(f"trainer must have `observation` and `train`, got {trainer!r:.60}")
     # A trainer may keep what it learns, and no run may start from another's.
-    trainer, observation = in_task(task, copy.deepcopy(trainer))
-    options, n_games = task.options("train"), getattr(trainer, "n_games", None)
+    trainer = copy.deepcopy(entrant).in_task(task, check_int("budget", budget))
+    wanted, name = trainer.observation, type(trainer.original).__name__
+    observation = task.observation if wanted is None else shown(task, wanted)
+    options, n_games = task.options("train"), trainer.n_games
     games = 1 if n_games is None else check_int("n_games", n_games, 1)
-    sets_tolls, steps = isinstance(task, TollTask), options["max_cycles"]
+    sets_tolls, steps = task.sets_tolls, options["max_cycles"]
     agents = 1 if sets_tolls else len(options.get("seats", range(options["game"].n_players)))
     steps_an_episode = games * agents * steps
-    episodes = check_int("budget", budget) // steps_an_episode
+    episodes = budget // steps_an_episode
     if not episodes:
         raise ValueError(
             f"budget must be at least {steps_an_episode:,}, for one episode with n_games={games}; "
@@ -97,18 +79,18 @@ def train(task: Task | str, trainer: Any, seed: int = 0, budget: int = BUDGET) -
             policy = trainer.train(env, seed, episodes * steps)
     except RecorderFullError:
         raise RuntimeError(
-            f"{type(trainer).__name__}.train played past its budget of {budget:,} agent-steps: "
+            f"{name}.train played past its budget of {budget:,} agent-steps: "
             f"it may call env.step {episodes * steps:,} times, as its third argument says"
         ) from None
-    if sets_tolls:
-        make_authority(policy)
-    elif is_function(policy):
-        policy = Frozen(policy, observation)
-    elif not hasattr(policy, "act"):
+    try:
+        entrant = resolve(policy, observation, task.sets_tolls)
+    except TypeError:
         raise TypeError(
-            f"in a task, {type(trainer).__name__}.train must return its policy: a function from "
-            f"observations to actions, or a learner. It returned {policy!r:.60}"
-        )
+            f"in a task, {name}.train must return its policy: a function from observations to "
+            f"actions, or a learner. It returned {policy!r:.60}"
+        ) from None
+    if isinstance(entrant, Frozen):  # a bare function would forget what it observes
+        policy = entrant
     played, scores = _learning_curve(task, recorder, metric)
     return Training(policy, played * steps_an_episode, scores)
 
@@ -125,3 +107,6 @@ def _learning_curve(task: Task, recorder: Recorder, metric: str) -> tuple[np.nda
     stretches = np.array_split(np.arange(count), min(count, _CURVE_POINTS))
     scores = [ratio((values - zero)[rows].sum(), (one - zero)[rows].sum()) for rows in stretches]
     return np.array([rows[-1] + 1 for rows in stretches]), np.array(scores)
+
+
+in_task = entrant_of

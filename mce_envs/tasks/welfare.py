@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mce_envs.adapters.toll_batch import TollBatch
+from mce_envs.agents.entrants import make_players
 from mce_envs.arrays import NUMPY
 from mce_envs.authorities import mean_welfare
 from mce_envs.core.learners import Learners
@@ -34,7 +35,7 @@ class Rounds(NamedTuple):
 def play_fleet(task: FleetTask, split: str, seed: int, levels: list[int], learner: Any) -> Rounds:
     """Seat `learner` after the warm-up; with None, the drivers keep their seats."""
     scenario, seats, count = task.scenario(split), np.array(task.seats), len(levels)
-    fleet = Learners(NUMPY, scenario, count, learner or "random", seats)
+    fleet = Learners(NUMPY, scenario, count, make_players(learner or "random"), seats)
     options = {"warm_up": task.warm_up, "reward_mode": "welfare", "also_keep": fleet.statistics}
     spec = Spec(NUMPY, scenario, count, seats, task.drivers_of(split), **options)  # type: ignore[arg-type]
     rng = Rng("float64", count, spec.draws_at_reset, spec.draws_per_round)

@@ -75,14 +75,14 @@ def test_only_an_authority_that_asks_is_shown_the_game():
 @pytest.mark.parametrize(
     ("authority", "message"),
     [
-        ("jsfp", "unknown authority 'jsfp'"),
+        ("jsfp", "jsfp is for players"),
         ("constant", "amounts"),
         ("constant:amounts=[-1]", "each of amounts must be at least 0"),
         ("constant:amounts=[3]", "at most max_toll"),
         ("constant:amounts=[1,1]", "one toll per tollable resource"),
         ("delta:rate=0", "rate must be above 0"),
         (authorities.Delta, "not a class"),
-        (mce_envs.agents.JSFP(), "authority must be one of"),
+        (mce_envs.agents.JSFP(), "JSFP is for players"),
         (lambda observations: observations, "actions must have shape"),
     ],
 )

@@ -26,11 +26,11 @@ def test_each_task_plays_its_own_entrants_and_skips_the_rest(tmp_path):
     settings = {"tasks": [FLEET, TOLLS], "learners": learners, "seeds": 1, "out": tmp_path}
     results = compare(**settings)
     summary = results.summary.set_index(["task", "learner"])
-    assert {*summary.loc["fleet-v1"].index} == {"jsfp", "Random"}
-    assert {*summary.loc["tolls-v1"].index} == {"delta", "marginal", "Constant"}
-    assert summary.loc["tolls-v1", "rank"].isna().to_dict()["marginal"]
-    assert summary.loc[("tolls-v1", "delta"), "test"] == tasks.evaluate(TOLLS, "delta").score
-    assert "Skipped delta: the task fleet-v1 takes a rule for players" in " ".join(results.notes())
+    assert {*summary.loc[FLEET.id].index} == {"jsfp", "Random"}
+    assert {*summary.loc[TOLLS.id].index} == {"delta", "marginal", "Constant"}
+    assert summary.loc[TOLLS.id, "rank"].isna().to_dict()["marginal"]
+    assert summary.loc[(TOLLS.id, "delta"), "test"] == tasks.evaluate(TOLLS, "delta").score
+    assert f"Skipped delta: the task {FLEET.id} takes a rule for" in " ".join(results.notes())
     assert compare(**settings).finals.equals(results.finals)  # it resumes
 
     _, after = tasks.evaluate(FLEET, "jsfp").travel_times["fleet"]
@@ -50,8 +50,8 @@ def test_ppo_trains_players_or_an_authority_and_a_model_is_an_authority(tmp_path
     learners = {"ppo": "ppo:n_games=2", "mine": model, "jsfp": "jsfp"}
     results = compare(tasks=[TOLLS, FLEET], learners=learners, seeds=1, budget=384, out=tmp_path)
     finals = results.finals.set_index(["task", "learner"])["test"]
-    assert {*finals.index} >= {("tolls-v1", "ppo"), ("fleet-v1", "ppo")}
-    assert finals["tolls-v1", "mine"] == tasks.evaluate(TOLLS, model).score
+    assert {*finals.index} >= {(TOLLS.id, "ppo"), (FLEET.id, "ppo")}
+    assert finals[TOLLS.id, "mine"] == tasks.evaluate(TOLLS, model).score
 
 
 @pytest.mark.parametrize(

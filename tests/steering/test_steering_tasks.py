@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from pettingzoo.test import parallel_api_test
+from pettingzoo_checks import parallel_api_test
 
 import mce_envs
 from mce_envs import Scenario, authorities, changes, games, tasks

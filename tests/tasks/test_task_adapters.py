@@ -4,7 +4,7 @@ import numpy as np
 import pettingzoo
 import pytest
 from adapters.drivers import AEC, SB3, Gymnasium, Parallel, Vector, episode
-from pettingzoo.test import parallel_api_test
+from pettingzoo_checks import parallel_api_test
 
 import mce_envs
 from mce_envs import tasks

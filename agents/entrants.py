@@ -1,0 +1,224 @@
+"""The one resolver: from all that users bring to a `Learner`, `Mixture`, `Authority` or `Trainer`.
+
+Only this file looks at which attributes an object has. All later code relies on those classes.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from gymnasium.spaces import Box
+
+from mce_envs import specs
+from mce_envs.agents.base import Entrant, Learner, Seats, Trainer, Turn, draws_of
+from mce_envs.agents.frozen import Frozen, FrozenAuthority, ModelPolicy
+from mce_envs.agents.mixtures import Mixture, is_mixture
+from mce_envs.arrays import Array
+from mce_envs.checks import check_float, check_int
+from mce_envs.observations import Delayed, Noisy, Observation, Part, parts_of
+
+Names = Mapping[str, Callable[..., Any]]
+
+_TABLES: dict[bool, list[Callable[[], Names]]] = {False: [], True: []}
+
+
+class RoleError(ValueError):
+    """A rule for players is asked to set tolls, or the reverse."""
+
+    def __init__(self, name: str, for_authority: bool) -> None:
+        super().__init__(name, for_authority)
+
+    def __str__(self) -> str:
+        return self.message("toll_env" if self.args[1] else "a game")
+
+    def message(self, place: str) -> str:
+        """Say what `place`, such as a task, takes instead."""
+        name, for_authority = self.args
+        if for_authority:
+            known = ", ".join(names(for_authority=True))
+            return f"{place} takes an authority, such as {known}; {name} is for players"
+        return f"{place} takes a rule for players, and {name} sets tolls"
+
+
+def register(load: Callable[[], Names], for_authority: bool = False) -> None:
+    """Add a table of names. It is loaded only when the earlier tables lack a name."""
+    _TABLES[for_authority].append(load)
+
+
+def names(for_authority: bool = False, up_to: str | None = None) -> dict[str, Callable[..., Any]]:
+    """Return the factory of each name for a role; with `up_to`, stop at the table that has it."""
+    known: dict[str, Callable[..., Any]] = {}
+    for load in _TABLES[for_authority]:
+        if up_to not in known:
+            known |= load()
+    return known
+
+
+def resolve(
+    source: Any,
+    observation: Observation = "centroid",
+    for_authority: bool = False,
+    spread: bool = True,
+) -> Entrant:
+    """Return the entrant that `source` stands for, or raise `RoleError`.
+
+    Args:
+        source: An entrant; a spec string such as "jsfp:forgetting=0.3"; a mixed population; a
+            function of observations; an SB3 model; or an object that follows the protocol of
+            learners or of trainers.
+        observation: What a function or an SB3 model is shown.
+        for_authority: Whether it is to set tolls.
+        spread: Whether the counts of a mixed population alternate; see `Mixture`.
+    """
+    entrant: Entrant
+    if isinstance(source, list | tuple) or is_mixture(source):
+        entrant = Mixture.of(source, partial(make_learner, observation=observation), spread)
+    elif isinstance(source, str):
+        entrant = _from_spec(source, observation, for_authority)
+    else:
+        entrant = _from_object(source, observation, for_authority)
+    fits_both = entrant.sets_tolls is None and entrant.observation is None
+    if bool(entrant.sets_tolls) != for_authority and not fits_both:
+        raise RoleError(type(entrant.original).__name__, for_authority)
+    return entrant
+
+
+def make_learner(source: Any, observation: Observation = "centroid") -> Learner:
+    """Resolve `source` where only one learner will do."""
+    learner = resolve(source, observation)
+    if isinstance(learner, Trainer):
+        raise TypeError(
+            f"{source!r:.60} is a trainer, and only a learner or a trained policy can take seats "
+            "here; train it first, or hand it to compare or tasks.evaluate on its own"
+        )
+    if not isinstance(learner, Learner):
+        raise TypeError(f"expected one learner, got the mixed population {learner}")
+    return learner
+
+
+def make_players(source: Any, observation: Observation = "centroid") -> Mixture:
+    """Resolve a learner or a mixed population, as `play` and `others=` take them."""
+    if isinstance(source, Mixture):
+        return source
+    make = partial(make_learner, observation=observation)
+    is_mixed = isinstance(source, list | tuple) or is_mixture(source)
+    return Mixture.of(source if is_mixed else [(source, 1.0)], make, spread=False)
+
+
+def _from_spec(text: str, observation: Observation, for_authority: bool) -> Entrant:
+    name, options = specs.parse(text)
+    table = names(for_authority, up_to=name)
+    if name not in table and name in names(not for_authority):
+        raise RoleError(name, for_authority)
+    found = specs.find("authority" if for_authority else "learner", name, table)
+    parameters = inspect.signature(found).parameters if callable(found) else {}
+    # A function that needs an argument is a policy, and one that needs none builds an entrant.
+    needs_arguments = any(one.default is one.empty for one in parameters.values())
+    if needs_arguments and not options and not isinstance(found, type):
+        return _from_object(found, observation, for_authority)
+    impairments = {x: options.pop(x) for x in {"noise", "delay"} & (options.keys() - parameters)}
+    entrant = _from_object(specs.made(name, found, options), observation, for_authority)
+    return Impaired(entrant, **impairments) if impairments else entrant
+
+
+def _from_object(source: Any, observation: Observation, for_authority: bool) -> Entrant:
+    def has(*attributes: str) -> bool:
+        return all(hasattr(source, name) for name in attributes)
+
+    if isinstance(source, Entrant):
+        return source
+    if isinstance(source, type):
+        raise TypeError(f"expected an object, not a class: write {source.__name__}()")
+    if has("as_learner"):  # a trained policy, whose own `act` has another meaning
+        return source.as_learner()
+    if has("observation", "start", "act"):
+        return OwnLearner(source)
+    if has("predict", "action_space"):
+        policy = ModelPolicy(source)
+        is_continuous = isinstance(source.action_space, Box)
+        return FrozenAuthority(policy) if is_continuous else Frozen(policy, observation)
+    if has("observation", "train") and not has("forward"):  # a torch module has `train` too
+        return OwnTrainer(source)
+    if callable(source):
+        return FrozenAuthority(source) if for_authority else Frozen(source, observation)
+    if has("train"):
+        raise TypeError(
+            f"the trainer {type(source).__name__} needs an attribute `observation`; "
+            "`observation = None` takes the task's own"
+        )
+    wanted = (
+        "authority must be a name, an Authority"
+        if for_authority
+        else "learner must be a name, or have `observation`, `start` and `act`"
+    )
+    raise TypeError(
+        f"{wanted}, or be a trainer, an SB3 model or a function of observations; got {source!r:.60}"
+    )
+
+
+class OwnTrainer(Trainer):
+    """A user's object that follows the protocol of trainers."""
+
+    def __init__(self, trainer: Any) -> None:
+        self.trainer, self.observation = trainer, trainer.observation
+        self.n_games = getattr(trainer, "n_games", None)
+
+    @property
+    def original(self) -> object:
+        return self.trainer
+
+    def train(self, env: Any, seed: int, rounds: int) -> Any:
+        return self.trainer.train(env, seed, rounds)
+
+
+class OwnLearner(Learner):
+    """A user's object that follows the protocol of learners. Subclasses change what it sees."""
+
+    def __init__(self, learner: Any, observation: Observation | None = None) -> None:
+        self.learner = learner
+        self.observation = learner.observation if observation is None else observation
+        self.needs_game = getattr(learner, "needs_game", False)
+        self.acts_at_reset = getattr(learner, "acts_at_reset", False)
+
+    @property
+    def original(self) -> object:
+        return self.learner
+
+    def draws(self, seats: Seats) -> int:
+        return draws_of(self.learner, seats) if hasattr(self.learner, "draws") else 1
+
+    def start(self, seats: Seats) -> Any:
+        return self.learner.start(seats)
+
+    def act(self, memory: Any, turn: Turn) -> tuple[Array, Any]:
+        return self.learner.act(memory, turn)
+
+
+@dataclass(unsafe_hash=True)
+class Impaired(OwnLearner):
+    """`learner`, with each part of its observation `delay` rounds late, and then with `noise`.
+
+    In a spec string these two are options of every learner, as in "jsfp:noise=0.2,delay=2". Its
+    own actions and rewards stay as they are.
+    """
+
+    learner: Any
+    noise: float = 0.0
+    delay: int = 0
+
+    def __post_init__(self) -> None:
+        learner = make_learner(self.learner)
+        check_float("noise", self.noise, 0)
+        check_int("delay", self.delay)
+        parts: tuple[Part, ...] = parts_of(learner.observation)
+        if not parts:
+            raise ValueError(f"noise and delay act on observations, and {learner!r} has none")
+        parts = tuple(Delayed(part, self.delay) if self.delay else part for part in parts)
+        parts = tuple(Noisy(part, self.noise) if self.noise else part for part in parts)
+        super().__init__(learner, parts)
+
+    @property
+    def original(self) -> object:
+        return self
