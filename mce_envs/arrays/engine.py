@@ -242,8 +242,11 @@ class Engine:
         chosen = self.one_hot(actions, values.shape[0])
         return values + self.astype(chosen, values.dtype) * self.asarray(amounts, values.dtype)
 
-    def bincount(self, indexes: Array, length: int) -> Array:
-        """Return how often each of 0 to `length` - 1 occurs in `indexes`, as reals."""
+    def bincount(self, indexes: Array, length: int, weights: Array | None = None) -> Array:
+        """Return how often each of 0 to `length` - 1 occurs in `indexes`, as reals.
+
+        With `weights`, which have the shape of `indexes`, each occurrence counts as its weight.
+        """
         raise NotImplementedError
 
     def gather_sums(self, incidence: Incidence, x: Array) -> Array:

@@ -147,9 +147,9 @@ class JaxEngine(Engine):
     def set_row(self, values: Array, row: Any, new: Array) -> Array:
         return values.at[row].set(new)
 
-    def bincount(self, indexes: Array, length: int) -> Array:
-        counts = jnp.zeros(length, self.counter).at[indexes].add(1, **_IN_RANGE)
-        return counts.astype(self.real)
+    def bincount(self, indexes: Array, length: int, weights: Array | None = None) -> Array:
+        dtype, amounts = (self.counter, 1) if weights is None else (self.real, weights)
+        return jnp.zeros(length, dtype).at[indexes].add(amounts, **_IN_RANGE).astype(self.real)
 
     def gather_sums(self, incidence: Incidence, x: Array) -> Array:
         terms = x[self.constant(incidence.columns)]

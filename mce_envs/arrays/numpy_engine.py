@@ -148,8 +148,9 @@ class NumPyEngine(Engine):
             np.add.at(values.ravel(), _flat(actions), amounts)
         return values
 
-    def bincount(self, indexes: Array, length: int) -> Array:
-        return np.bincount(indexes.ravel(), None, length).astype(self.real)
+    def bincount(self, indexes: Array, length: int, weights: Array | None = None) -> Array:
+        weights = None if weights is None else weights.ravel()
+        return np.bincount(indexes.ravel(), weights, length).astype(self.real)
 
     def gather_sums(self, incidence: Incidence, x: Array) -> Array:
         return np.asarray(incidence.matrix @ x, self.real)

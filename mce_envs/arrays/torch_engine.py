@@ -48,9 +48,10 @@ class TorchEngine(Engine):
         amounts = self.asarray(amounts, values.dtype).expand(1, *actions.shape)
         return values.scatter_add_(0, actions[None], amounts)
 
-    def bincount(self, indexes: Array, length: int) -> Array:
+    def bincount(self, indexes: Array, length: int, weights: Array | None = None) -> Array:
         flat = indexes.reshape(-1)
-        return self.full((length,), 0).scatter_add_(0, flat, self.full((1,), 1).expand(len(flat)))
+        weights = self.full((1,), 1).expand(len(flat)) if weights is None else weights.reshape(-1)
+        return self.full((length,), 0).scatter_add_(0, flat, weights)
 
     def gather_sums(self, incidence: Incidence, x: Array) -> Array:
         sums = self.full((incidence.shape[0], x.shape[1]), 0)

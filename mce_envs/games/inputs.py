@@ -17,7 +17,7 @@ def checked_actions(
 ) -> Array:
     """Return a copy of `actions` (..., n) as indexes for `e`. Messages name the `players`."""
     source = engine_of(actions)
-    actions = _real_numbers(source, "actions", actions)
+    actions = real_numbers(source, "actions", actions)
     if tuple(actions.shape[-1:]) != (n,) or 0 in actions.shape:
         raise ValueError(f"actions must have shape (..., {n}), got {tuple(actions.shape)}")
     if source.is_concrete(actions):
@@ -34,7 +34,7 @@ def checked_weights(
 ) -> Array:
     """Return mixed actions (..., n, m), which are weights from 0 to 1, for `e`."""
     source = engine_of(weights)
-    weights = _real_numbers(source, "actions", weights)
+    weights = real_numbers(source, "actions", weights)
     if tuple(weights.shape[-2:]) != (n, m):
         raise ValueError(
             f"actions must be {m} weights for each agent, of shape (..., {n}, {m}); "
@@ -58,7 +58,8 @@ def all_weights(e: Engine, weights: Array) -> Array:
     return e.xp.all((weights >= 0) & (weights <= 1), axis=(-2, -1))
 
 
-def _real_numbers(source: Engine, name: str, values: Any) -> Array:
+def real_numbers(source: Engine, name: str, values: Any) -> Array:
+    """Return `values`, which belong to the engine `source`, as an array of real numbers."""
     if source is NUMPY:
         return check_numeric(name, values)
     if source.xp.isdtype(values.dtype, "complex floating"):
@@ -83,22 +84,28 @@ def _refuse_first_bad_action(actions: np.ndarray, m: int, players: Any) -> None:
 
 def checked_profile(e: Engine, profile: Any, n: int, m: int) -> tuple[Array, tuple[int, ...]]:
     """Return `profile` (..., n, m) as (m, games, n) with rows that sum to 1, and its batch axes."""
-    profile = _real_numbers(e, "profile", profile)
+    profile = real_numbers(e, "profile", profile)
     if tuple(profile.shape[-2:]) != (n, m) or 0 in profile.shape:
         raise ValueError(f"profile must have shape (..., {n}, {m}), got {tuple(profile.shape)}")
     rows = e.permute(e.asarray(profile).reshape(-1, n, m), (2, 0, 1))
-    q = rows.reshape(-1).reshape(rows.shape)  # flattening puts the players last in memory too
+    q = checked_distributions(e, rows, lambda _, player: f"profile: the row of player_{player}")
+    return q, tuple(profile.shape[:-2])
+
+
+def checked_distributions(e: Engine, rows: Array, name_of: Callable[..., str]) -> Array:
+    """Return a copy of `rows` that sums to 1 over axis 0. `name_of(*index)` names a bad one."""
+    q = rows.reshape(-1).reshape(rows.shape)  # flattening puts the axes in this order in memory too
     q, lowest = e.maximum(q, 0.0), e.xp.min(q, axis=0)
     totals = e.sum(q, 0)
     if e.is_concrete(totals):
         good = e.to_numpy((e.xp.abs(totals - 1) <= _ROW_SUM_TOLERANCE) & (lowest >= -_ROUNDING))
         if not good.all():
-            game, player = np.argwhere(~good)[0].tolist()
+            index = np.argwhere(~good)[0].tolist()
             raise ValueError(
-                f"profile: the row of player_{player} must be probabilities that sum to 1, "
-                f"got {e.to_numpy(rows[:, game, player])}"
+                f"{name_of(*index)} must be probabilities that sum to 1, "
+                f"got {e.to_numpy(rows[(slice(None), *index)])}"
             )
-    return q / totals, tuple(profile.shape[:-2])
+    return q / totals
 
 
 def evaluated(
