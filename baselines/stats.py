@@ -1,4 +1,4 @@
-"""Averages across seeds and games, with bootstrap intervals."""
+"""Averages across seeds and games, with 95% intervals."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -23,31 +23,9 @@ class Estimate(NamedTuple):
 
 
 def mean_across_seeds(values: Floats) -> Estimate:
-    """Return the mean of `values`, of shape (..., seeds), with its interval.
+    """Return the mean of `values`, of shape (..., seeds), with its interval by Student's t.
 
-    >>> [float(number) for number in mean_across_seeds(np.array([1.0, 3.0]))]
-    [2.0, 1.0, 3.0]
-    """
-    mean, n_seeds = values.mean(axis=-1), values.shape[-1]
-    if n_seeds == 1:
-        return _without_interval(mean)
-    interval = stats.bootstrap(
-        [values],
-        np.mean,
-        n_resamples=_RESAMPLES,
-        batch=max(1, _NUMBERS_AT_ONCE // values.size),
-        axis=-1,
-        confidence_level=min(1 - 2 * _expanded_tail(n_seeds), 1 - 1e-9),
-        method="percentile",
-        random_state=np.random.default_rng(0),
-    ).confidence_interval
-    return Estimate(mean, *interval)
-
-
-def mean_with_t_interval(values: Floats) -> Estimate:
-    """Return the same by Student's t, which holds its coverage with as few as two normal seeds.
-
-    >>> [round(float(x), 1) for x in mean_with_t_interval(np.array([1.0, 3.0]))]
+    >>> [round(float(x), 1) for x in mean_across_seeds(np.array([1.0, 3.0]))]
     [2.0, -10.7, 14.7]
     """
     mean, n_seeds = values.mean(axis=-1), values.shape[-1]
@@ -78,20 +56,30 @@ def interquartile_mean_across_games(scores: Floats) -> Estimate:
     return _widened(interquartile_mean(scores.ravel()), resampled, variances, scores.shape[1])
 
 
-def median_across_games(values: Floats) -> Estimate:
-    """Return the median of all `values`, (games, seeds), which may be infinite, with its interval.
+def typical_rounds(rounds: Floats) -> Estimate:
+    """Return the interquartile mean of each game's median of `rounds`, (games, seeds).
 
-    Of two middle values it takes the lower, so that half the runs reaching a target count.
+    A run that misses its target counts as infinite. Of two middle runs the median takes the
+    lower, so a game counts as reached if half of its runs reach the target.
+
+    >>> float(typical_rounds(np.array([[30.0, 31.0], [900.0, np.inf]])).value)
+    465.0
     """
 
-    def median(runs: Floats) -> Floats:
-        return np.sort(runs, axis=-1)[..., (runs.shape[-1] - 1) // 2]
+    def statistic(runs: Floats) -> Floats:
+        by_game = np.sort(runs.reshape(*runs.shape[:-1], *rounds.shape), axis=-1)
+        return interquartile_mean(by_game[..., (n_seeds - 1) // 2])
 
-    value, n_seeds = median(values.ravel()), values.shape[1]
+    n_seeds = rounds.shape[1]
+    value = statistic(rounds.ravel())
     if n_seeds == 1:
         return _without_interval(value)
-    ordered, beyond = np.sort(_resampled(values, median)), int(_expanded_tail(n_seeds) * _RESAMPLES)
-    return Estimate(value, ordered[beyond], ordered[-beyond - 1])
+    ordered, beyond = np.sort(_resampled(rounds, statistic)), int(_TAIL * _RESAMPLES)
+    # Few seeds resample to too narrow a range, so it also spans Student's t on a log scale.
+    logs = np.log(ordered[np.isfinite(ordered)])
+    factor = np.exp(_deviations(n_seeds) * (logs - logs[0]).std()) if len(logs) else 1
+    low, high = min(ordered[beyond], value / factor), max(ordered[-beyond - 1], value * factor)
+    return Estimate(value, np.maximum(low, 1), high)
 
 
 def probability_of_improvement(x: Floats, y: Floats) -> Estimate:
@@ -169,11 +157,6 @@ def _widened(value: Floats, resampled: Floats, variances: Floats, n_seeds: int) 
 def _deviations(n_seeds: int, games: Floats | int = 1) -> Floats:
     """Return how many of the bootstrap's standard deviations an interval should reach out."""
     return stats.t.isf(_TAIL, games * (n_seeds - 1)) * np.sqrt(n_seeds / (n_seeds - 1))
-
-
-def _expanded_tail(n_seeds: int) -> float:
-    """Return the share of resamples beyond each end, which few seeds make less than 2.5%."""
-    return float(stats.norm.sf(_deviations(n_seeds)))
 
 
 def _without_interval(value: Floats) -> Estimate:

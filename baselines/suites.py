@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mce_envs import specs, tasks
+from mce_envs import specs
 from mce_envs.agents import LEARNERS
 from mce_envs.checks import check_int
 from mce_envs.games import Game
@@ -133,5 +133,6 @@ SUITES = {
 }
 """Each suite by its id, and the newest of each kind by its plain name too."""
 
-_TASKS = TaskSuite("tasks-v1", tuple(f"{name}-v1" for name in tasks.NAMES))
+_TASKS_V1 = ("settle", "incidents", "noisy", "bandit", "centroid", "city", "fleet", "tolls")
+_TASKS = TaskSuite("tasks-v1", tuple(f"{name}-v1" for name in _TASKS_V1))
 TASK_SUITES = {"tasks": _TASKS, _TASKS.id: _TASKS}

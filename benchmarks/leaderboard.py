@@ -106,7 +106,7 @@ def table(folder: Path) -> pd.DataFrame:
     )
     rows = []
     for key, seeds in runs.groupby(["game", "learner", "spec", "reads_game"], sort=False):
-        means = np.transpose(stats.mean_with_t_interval(seeds[SPLITS].to_numpy(float).T))
+        means = np.transpose(stats.mean_across_seeds(seeds[SPLITS].to_numpy(float).T))
         first = seeds.set_index("seed").loc[0, "test"]
         rows.append((*key, False, len(seeds), *means.ravel(), first))
     tables = []

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from mce_envs import games, tasks
-from mce_envs.baselines.stats import mean_with_t_interval
+from mce_envs.baselines.stats import mean_across_seeds
 from mce_envs.tasks.levels import published_city
 
 TASKS = ("settle", "incidents", "noisy", "bandit", "centroid", "city", "fleet")
@@ -62,7 +62,7 @@ def transfer(folder: Path) -> None:
                 tasks.evaluate(task, spec.replace("SEED", str(seed)), "transfer", seed, episodes=1)
                 for seed in SEEDS
             ]
-            mean, low, high = mean_with_t_interval(np.array([result.score for result in scores]))
+            mean, low, high = mean_across_seeds(np.array([result.score for result in scores]))
             print(f"| {title} | {row} | {mean:.3f} [{low:.3f}, {high:.3f}] |", flush=True)
 
 

@@ -131,6 +131,10 @@ def compare(
         Path | None,
         typer.Option(help="The results folder.  [default: results, or results-2 if that is taken]"),
     ] = None,
+    resume: Annotated[
+        bool,
+        typer.Option("--resume", help="Keep saved runs of your own code, which has not changed."),
+    ] = False,
     jobs: Jobs = 1,
     backend: Annotated[str, typer.Option(help="joblib or ray.")] = "joblib",
     address: Annotated[
@@ -164,7 +168,7 @@ def compare(
         engine=engine,
         device=device,
     )
-    return commands.compare(settings, out, jobs, backend, address)
+    return commands.compare(settings, out, resume, jobs, backend, address)
 
 
 @app.command()
@@ -235,7 +239,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     if status == INTERRUPTED:
         complain(
-            "Interrupted. A comparison or a training keeps its work: the same command resumes."
+            "Interrupted. A comparison or a training keeps its work: the same command resumes. "
+            "To resume a comparison of your own code, add --resume."
         )
     return int(status)
 

@@ -114,6 +114,7 @@ def run(
 def compare(
     experiment: Experiment | TaskExperiment,
     out: Path | None,
+    resume: bool,
     jobs: int,
     backend: str,
     address: str | None,
@@ -123,7 +124,7 @@ def compare(
 
     comparison = comparison_of(experiment, out)
     with progress_bar("runs", comparison.n_runs) as progress:
-        found = comparison.run(jobs, backend, address, progress)
+        found = comparison.run(jobs, backend, address, resume, progress)
     if found:
         print(f"{found:,} of {comparison.n_runs:,} runs were already in {comparison.folder.path}.")
     return report(comparison.folder.path, None, None, jobs if backend == "joblib" else 1)
@@ -147,7 +148,7 @@ def report(folder: Path, target: str | None, rank_by: str | None, jobs: int) -> 
     print(f"\nWrote {page}, with results.csv, tables and figures beside it.")
     for message in results.complaints():
         complain(f"error: {message}")
-    return 0 if results.missing.empty else RUNS_MISSING
+    return RUNS_MISSING if results.complaints() else 0
 
 
 def train(task: str, out: Path, tensorboard: Path | None, **options: object) -> None:

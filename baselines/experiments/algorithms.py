@@ -4,8 +4,8 @@ import copy
 from collections.abc import Callable
 from typing import TypeAlias, TypeGuard
 
-from mce_envs.agents import NAMED, Learner, from_spec, make_learner
-from mce_envs.baselines.experiments.mixtures import Mixture, is_mixture
+from mce_envs.agents import NAMED, Learner, from_spec, make_learner, resolve
+from mce_envs.agents.mixtures import Mixture, is_mixture
 from mce_envs.baselines.trainers import TRAINERS, Trainer
 from mce_envs.baselines.trainers.settings import Baseline
 from mce_envs.baselines.trainers.tolls import TollPPO
@@ -31,7 +31,7 @@ _SIGHTS = {
 def make_algorithm(source: object) -> Algorithm:
     """Return a new learner or trainer from a spec string, or a copy of an object."""
     if is_mixture(source):
-        source = Mixture.of(source)
+        source = resolve(source)
     made = from_spec(source, ALGORITHMS) if isinstance(source, str) else source
     require_extra(made)
     # A trainer may keep what it learns, and no run may start from another's.

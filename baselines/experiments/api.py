@@ -35,6 +35,7 @@ def compare(
     engine: str | None = None,
     device: str | None = None,
     out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
     jobs: int = 1,
     backend: str = "joblib",
     address: str | None = None,
@@ -43,7 +44,8 @@ def compare(
 
     `experiment` is a TOML file, whose settings the other arguments override. `games` and
     `learners` are lists of spec strings or objects, or dicts from names to either. `seeds` is a
-    count or a list. Runs already saved in `out` are kept, if a sample of them plays the same again.
+    count or a list. Runs already saved in `out` are kept. If they involve your own code, that needs
+    `resume=True`, by which you say that the code has not changed.
     A learner that fails gives a warning, and a row in the results' `missing`. `rank_by` is "score",
     "rounds" or a metric, which is then recorded too.
 
@@ -56,7 +58,7 @@ def compare(
     how = {"seeds": seeds, "metrics": metrics, "target": target, "engine": engine, "device": device}
     rest = {"rank_by": rank_by, "tasks": tasks, "budget": budget}
     comparison = comparison_of(make_experiment(experiment, **played, **how, **rest), out)
-    comparison.run(jobs, backend, address)
+    comparison.run(jobs, backend, address, resume)
     results = Results(comparison.folder.path)
     for message in results.complaints():
         warnings.warn(message, RuntimeWarning, stacklevel=2)

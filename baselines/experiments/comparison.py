@@ -2,25 +2,25 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from mce_envs import checks
+from mce_envs.agents.mixtures import Mixture
 from mce_envs.baselines.experiments.algorithms import is_trainer, make_algorithm
 from mce_envs.baselines.experiments.folder import Folder, Record, default_folders
 from mce_envs.baselines.experiments.links import network_record
 from mce_envs.baselines.experiments.manifest import describe
-from mce_envs.baselines.experiments.mixtures import Mixture
-from mce_envs.baselines.experiments.replay import Saved, replays
 from mce_envs.baselines.experiments.runs import Batch, BatchResult
 from mce_envs.baselines.experiments.scenarios import make_entry
 from mce_envs.baselines.experiments.settings import Experiment
 from mce_envs.baselines.experiments.workers import BACKENDS, Executor, count_jobs
-from mce_envs.baselines.files import read_json, write_json
+from mce_envs.baselines.files import write_json
 from mce_envs.baselines.references import reference_record
 
 Progress: TypeAlias = Callable[[float], None]
@@ -39,7 +39,7 @@ class Comparison:
         self.games = {name: make_entry(source) for name, source in experiment.games.items()}
         for algorithm, game in itertools.product(self.algorithms.values(), self.games.values()):
             if isinstance(algorithm, Mixture):
-                algorithm.counts(game.n_players)  # Refuse now counts that do not fit a game.
+                algorithm.seats(np.arange(game.n_players))  # Refuse now what does not fit a game.
         self.experiment = experiment.completed(self.games.values())
         self._start(describe(self.experiment, self.games, self.algorithms), out)
 
@@ -50,36 +50,26 @@ class Comparison:
         self.n_runs = sum(len(batch.seeds) for batch in self._batches())
 
     def run(
-        self, jobs: int, backend: str, address: str | None, progress: Progress = lambda done: None
+        self,
+        jobs: int,
+        backend: str,
+        address: str | None,
+        resume: bool,
+        progress: Progress = lambda done: None,
     ) -> int:
         """Play the runs that the folder lacks. Return how many it held already."""
         jobs, start_backend = count_jobs(jobs), checks.lookup("backend", backend, BACKENDS)
-        with start_backend(jobs, address) as execute:
-            self._choose_folder(execute)
-            with self.folder.claim(self.manifest):
-                return self._play(execute, progress, jobs == 1 and backend == "joblib")
+        resume = checks.check_bool("resume", resume)
+        self._choose_folder()
+        with start_backend(jobs, address) as execute, self.folder.claim(self.manifest, resume):
+            return self._play(execute, progress, jobs == 1 and backend == "joblib")
 
-    def _choose_folder(self, execute: Executor) -> None:
+    def _choose_folder(self) -> None:
         for folder in default_folders() if self._out is None else [Folder(self._out)]:
             self.folder = folder
-            obstacle = folder.obstacle(self.manifest) or self._changed_behaviour(execute)
-            if obstacle is None:
+            if (obstacle := folder.obstacle(self.manifest)) is None:
                 return
         raise self.folder.refusal(str(obstacle))
-
-    def _changed_behaviour(self, execute: Executor) -> str | None:
-        """Say which learner no longer plays its saved runs, or return None if all do."""
-        saved: dict[str, list[Saved]] = {name: [] for name in self.algorithms}
-        for batch in self._batches():
-            if runs := [read_json(path) for path in self._paths(batch) if path.is_file()]:
-                seeds = [run["seed"] for run in runs]
-                saved[batch.learner_name].append((replace(batch, seeds=seeds), runs))
-        calls = [call for batches in saved.values() for call in self._replays(batches)]
-        with closing(execute(calls)) as changes:
-            return next(filter(None, changes), None)
-
-    def _replays(self, saved: list[Saved]) -> Iterator[Callable[[], str | None]]:
-        return replays(saved)
 
     def _play(self, execute: Executor, progress: Progress, in_this_process: bool) -> int:
         def within(batch: Batch, rounds: int) -> None:

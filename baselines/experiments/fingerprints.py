@@ -2,21 +2,24 @@
 
 import hashlib
 import inspect
+import io
 import re
+import sys
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from pickle import PicklingError
 from typing import Any
 
+import cloudpickle
 import joblib
 import numpy as np
 
 import mce_envs
-from mce_envs import Scenario, agents, baselines, changes
-from mce_envs.arrays import NUMPY
+from mce_envs import Scenario, agents, baselines
 from mce_envs.games import Game
 
-_PROBES, _PROBED_PAYOFFS, _PROBED_EPISODES = 256, 2**21, 4
+_PROBES, _PROBED_PAYOFFS = 256, 2**21
+_KNOWN_PACKAGES = {"mce_envs", "numpy", "scipy", "pandas", "cloudpickle", *sys.stdlib_module_names}
 _SOURCE_SUFFIXES = (".py", ".safetensors")
 
 
@@ -36,18 +39,48 @@ def game_fingerprint(game: Game, probes: int = _PROBES) -> str:
     return digest.hexdigest()
 
 
-def scenario_fingerprint(scenario: Scenario, rounds: int) -> str:
-    """Hash the levels, the changes' settings, and what a user's own change does in `rounds`."""
+def scenario_fingerprint(scenario: Scenario) -> str:
+    """Hash the levels and the changes' settings."""
     probes = max(1, _PROBES // len(scenario.levels))
     parts = [game_fingerprint(level, probes) for level in scenario.levels]
-    digest = hashlib.sha256(repr([*parts, *map(learner_fingerprint, scenario.changes)]).encode())
-    if any(type(change).__module__ != changes.__name__ for change in scenario.changes):
-        random, memories = np.random.RandomState(0), scenario.reset_changes(NUMPY, _PROBED_EPISODES)
-        for t in range(1, rounds + 1):
-            draws = random.random_sample((_PROBED_EPISODES, scenario.draws))
-            factor, extra, memories = scenario.apply_changes(NUMPY, memories, t, draws)
-            digest.update(b"".join(_rounded(x) for x in (factor, extra) if x is not None))
-    return digest.hexdigest()
+    parts += map(learner_fingerprint, scenario.changes)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def has_own_code(value: object) -> bool:
+    """Say whether `value` holds, at any depth, a class or function of the user's.
+
+    No hash can tell whether such code has changed: it may read any global, file or other module.
+
+    >>> has_own_code(agents.JSFP()), has_own_code({"rate": [joblib.hash]})
+    (False, True)
+    """
+    try:
+        _KnownCodePickler(io.BytesIO()).dump(value)
+    except (PicklingError, TypeError):
+        return True
+    return False
+
+
+class _KnownCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Visits all that an object holds, closures included, and stops at unknown code."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if inspect.isclass(value) or inspect.isfunction(value):
+            methods = inspect.getmembers(value, inspect.isfunction)  # one may have been patched
+            code = [value, *(method for name, method in methods if not name.startswith("_"))]
+            if not _KNOWN_PACKAGES.issuperset(map(_package_of, code)):
+                raise PicklingError(value)
+        elif _package_of(type(value)) == "mce_envs":
+            if hasattr(value, "fingerprint"):  # a trained policy, of which only weights can change
+                return tuple, ()
+            if "__getstate__" in vars(type(value)):  # It may pickle its functions by itself.
+                return tuple, (vars(value),)
+        return super().reducer_override(value)
+
+
+def _package_of(code: object) -> str:
+    return str(code.__module__).partition(".")[0]
 
 
 def _rounded(numbers: np.ndarray) -> bytes:

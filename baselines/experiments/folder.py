@@ -92,8 +92,21 @@ class Folder:
         reasons = (_difference(saved, manifest, *run) for run in self.finished(saved))
         return next((f"it holds another comparison: {why}" for why in reasons if why), None)
 
+    def refuse_own_code(self, manifest: Record) -> None:
+        """Refuse to reuse saved runs whose code, then or now, is the user's own."""
+        for one in (self.manifest(), manifest) if self.manifest_path.exists() else ():
+            for game, learner, _ in self.finished(one):
+                for entry in (learner, game):
+                    if entry.get("own_code"):
+                        raise ValueError(
+                            f"{self.path} holds runs of {entry['name']!r}, which involves your "
+                            "own code, and mce-envs cannot tell whether that has changed. If it "
+                            "has not, keep them with --resume (resume=True). If it has, start "
+                            "anew with another --out (out=)"
+                        )
+
     @contextmanager
-    def claim(self, manifest: Record) -> Iterator[None]:
+    def claim(self, manifest: Record, resume: bool) -> Iterator[None]:
         """Make this the folder of `manifest`, and keep other comparisons out meanwhile."""
         lock = filelock.FileLock(self.path / ".lock", timeout=0)
         try:
@@ -105,6 +118,8 @@ class Folder:
             raise cannot_write(self.path, error) from error
         try:
             self._refuse_if_taken(manifest)  # Another comparison may have come and gone.
+            if not resume:
+                self.refuse_own_code(manifest)
             if self.manifest_path.exists():
                 self._drop_outdated_references(manifest)
             write_json(self.manifest_path, manifest, indent=2)
@@ -120,8 +135,10 @@ class Folder:
             raise self.refusal(obstacle)
 
     def _drop_outdated_references(self, manifest: Record) -> None:
-        if self.manifest()["versions"].get(SOURCE) != manifest["versions"][SOURCE]:
-            for game in manifest["games"]:
+        is_outdated = self.manifest()["versions"].get(SOURCE) != manifest["versions"][SOURCE]
+        played = {game["name"] for game, _, _ in self.finished(manifest)}
+        for game in manifest["games"]:
+            if is_outdated or game["name"] not in played:
                 self.references_path(game).unlink(missing_ok=True)
 
 

@@ -80,7 +80,7 @@ def _versions() -> dict[str, str]:
 
 
 def _entrant(name: str, source: object, entrant: Any, versions: dict[str, str]) -> Record:
-    """Describe an entrant. A function's weights have no stable hash, so `replay` checks those."""
+    """Describe an entrant. A function's weights have no stable hash, so it counts as own code."""
     is_policy = is_function(entrant) or isinstance(entrant, Model | NoneType)
     shown = SimpleNamespace(observation=()) if is_policy else entrant
     record = _learner(name, source, shown, "numpy", versions)  # type: ignore[arg-type]
@@ -88,6 +88,7 @@ def _entrant(name: str, source: object, entrant: Any, versions: dict[str, str]) 
         record |= {
             "kind": "policy",
             "settings": {},
+            "own_code": entrant is not None,
             "source": source if isinstance(source, str) else name,
         }
     elif isinstance(entrant, Baseline):
@@ -104,7 +105,7 @@ def _game(name: str, game: Game | Scenario, experiment: Experiment) -> Record:
     source = experiment.games[name]
     if isinstance(game, Scenario):
         changes = [fingerprints.stable_repr(change) for change in game.changes]
-        fingerprint = fingerprints.scenario_fingerprint(game, experiment.rounds)
+        fingerprint = fingerprints.scenario_fingerprint(game)
         own = {"scenario": {"levels": len(game.levels), "changes": changes}}
     else:
         fingerprint, own = fingerprints.game_fingerprint(game), {}
@@ -118,6 +119,7 @@ def _game(name: str, game: Game | Scenario, experiment: Experiment) -> Record:
         "n_actions": game.n_actions,
         "n_populations": game.n_populations,
         "fingerprint": fingerprint,
+        "own_code": fingerprints.has_own_code(game),
     } | own
 
 
@@ -141,4 +143,5 @@ def _learner(
         },
         "packages": {package: versions[package] for package in used if package in versions},
         "fingerprint": fingerprints.learner_fingerprint(algorithm),
+        "own_code": fingerprints.has_own_code(algorithm),
     }

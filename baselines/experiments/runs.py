@@ -11,11 +11,11 @@ from threadpoolctl import threadpool_limits
 
 import mce_envs
 from mce_envs import Recorder, Run, Scenario
+from mce_envs.agents.mixtures import Mixture
 from mce_envs.arrays import Array, engine_of
 from mce_envs.baselines.experiments.algorithms import Algorithm, is_trainer, make_algorithm
 from mce_envs.baselines.experiments.folder import Record
 from mce_envs.baselines.experiments.links import links_record
-from mce_envs.baselines.experiments.mixtures import Mixture
 from mce_envs.baselines.experiments.settings import TAIL
 from mce_envs.checks import check_finite
 from mce_envs.games import Game
@@ -43,18 +43,18 @@ def guarded(game: str, learner: str, records: Callable[[], list[Record]]) -> Bat
         with threadpool_limits(1, user_api="blas"):
             return BatchResult(game, learner, records(), None)
     except (Exception, SystemExit) as error:
-        message = " ".join(f"{type(error).__name__}: {error}".split())
-        return BatchResult(
-            game, learner, [], {"error": message, "traceback": traceback.format_exc()}
-        )
+        return BatchResult(game, learner, [], failure_record(error))
+
+
+def failure_record(error: BaseException) -> Record:
+    """Return what a folder keeps of the error that is being handled."""
+    message = " ".join(f"{type(error).__name__}: {error}".split())
+    return {"error": message, "traceback": traceback.format_exc()}
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Runs of one learner on one game that are played at once, one per seed.
-
-    With `at`, a learner's runs are recorded at those rounds only, and end with the last of them.
-    """
+    """Runs of one learner on one game that are played at once, one per seed. `at` are recorded."""
 
     game_name: str
     game: Game | Scenario
@@ -79,7 +79,7 @@ class Batch:
 
         def records() -> list[Record]:
             length = self.settings["rounds"]
-            at = self.at or sorted({*self._curve_rounds(length), *even_rounds(length)})
+            at = sorted({*self._curve_rounds(length), *even_rounds(length)})
             fresh = replace(self, algorithm=make_algorithm(self.algorithm), at=at)
             start = time.perf_counter()
             run = fresh.play(progress)
@@ -91,15 +91,12 @@ class Batch:
     def play(self, progress: Callable[[int], None] | None = None) -> Run:
         """Let a learner play one game per seed, or a trainer its one seed, and score the play."""
         game, algorithm, settings = self.game, self.algorithm, self.settings
-        rounds = self.at[-1] if self.at else settings["rounds"]
+        rounds = settings["rounds"]
         scoring = {"metrics": settings["metrics"], "at": self.at, "tail": TAIL}
         if not is_trainer(algorithm):
             where = {"engine": settings["engine"], "device": settings["device"]}
-            seated = (
-                algorithm.pairs(game.n_players) if isinstance(algorithm, Mixture) else algorithm
-            )
             return mce_envs.play(
-                game, seated, rounds, self.seeds, progress=progress, **scoring, **where
+                game, algorithm, rounds, self.seeds, progress=progress, **scoring, **where
             )
         (seed,) = self.seeds
         recorder = Recorder(game, rounds, **scoring)
@@ -132,21 +129,26 @@ class Batch:
             return {"rounds": rounds, "metrics": {name: at(rounds, v) for name, v in every.items()}}
 
         length, every = int(run.rounds[-1]), of_this_run(run.metrics)
-        rounds = self.at or self._curve_rounds(length)
+        rounds = self._curve_rounds(length)
         record = {
             "game": self.game_name,
             "learner": self.learner_name,
             "seed": self.seeds[index],
             **curves(rounds),
             "counts": at(rounds, run.counts[index].tolist()),
-            "even": curves([] if self.at else even_rounds(length)),
+            "even": curves(even_rounds(length)),
             "tail": of_this_run(run.tail_metrics),
             "seconds": seconds / len(self.seeds),
             "batch_size": len(self.seeds),
         }
         if isinstance(self.algorithm, Mixture):
             returns = engine_of(run.returns).to_numpy(run.returns)[index]
-            record["groups"] = self.algorithm.mean_payoffs(returns / length)
+            seats = self.algorithm.seats(np.arange(len(returns)))
+            record["groups"] = [
+                {"learner": name, "players": len(own), "mean_payoff": returns[own].mean() / length}
+                for (name, _, _), own in zip(self.algorithm.groups, seats, strict=True)
+                if len(own)
+            ]
         if isinstance(self.game, Scenario):
             record["level"] = int(run.levels[index])
         return record | links_record(run.game_at(game=index), run.actions[index])

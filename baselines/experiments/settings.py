@@ -13,9 +13,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from mce_envs import checks, play, tasks
-from mce_envs.agents import LEARNERS
+from mce_envs.agents import LEARNERS, resolve
+from mce_envs.agents.mixtures import is_mixture
 from mce_envs.arrays import get_engine
-from mce_envs.baselines.experiments.mixtures import Mixture, is_mixture
 from mce_envs.baselines.experiments.scenarios import ScenarioSpec, make_change
 from mce_envs.baselines.experiments.sweeps import variants
 from mce_envs.baselines.experiments.target import DEFAULT_SHARE, Target, gaps_among
@@ -120,7 +120,7 @@ def _entries(kind: str, item: object, name: str | None = None) -> Iterator[tuple
     if isinstance(item, ScenarioSpec):
         yield str(item) if name is None else name, item
     elif not isinstance(item, str):
-        default = str(Mixture.of(item)) if is_mixture(item) else type(item).__name__
+        default = str(resolve(item)) if is_mixture(item) else type(item).__name__
         default = item.__name__ if inspect.isfunction(item) else default
         yield default if name is None else name, item
     elif (kind, item, name) == ("learner", "all", None):

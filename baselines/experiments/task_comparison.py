@@ -3,7 +3,6 @@
 import copy
 import hashlib
 import os
-from collections.abc import Callable, Iterator
 from typing import Any
 
 from mce_envs import tasks
@@ -11,13 +10,11 @@ from mce_envs.baselines.experiments import fingerprints, manifest
 from mce_envs.baselines.experiments.algorithms import require_extra
 from mce_envs.baselines.experiments.comparison import Comparison
 from mce_envs.baselines.experiments.folder import Record
-from mce_envs.baselines.experiments.replay import task_replays
 from mce_envs.baselines.experiments.settings import TaskExperiment
 from mce_envs.baselines.experiments.task_runs import TaskBatch
 from mce_envs.baselines.experiments.workers import Executor
 from mce_envs.baselines.files import file_name
 from mce_envs.tasks.entrants import is_trainer, make_entrant, seated
-from mce_envs.tasks.table import TASKS
 from mce_envs.tasks.training import in_task
 
 
@@ -63,10 +60,12 @@ class TaskComparison(Comparison):
             task.scenario("transfer")
         except OSError as error:  # a real city, on a machine that cannot download it
             splits, note = ["test"], f"transfer is left out, as {error}"
-        is_standard = task in TASKS  # then the package's source speaks for its levels
-        rules = [task.id, task.feedback, task.noise, task.delay, task.rounds, task.score, splits]
-        for split in () if is_standard else ("train", *splits):
-            rules.append(fingerprints.scenario_fingerprint(task.scenario(split), task.rounds))
+        is_standard = task.is_standard  # then the package's source speaks for its levels
+        # Its function `levels` matters only for the games that it returns.
+        fields = {name: value for name, value in vars(task).items() if name != "levels"}
+        scenarios = [] if is_standard else [*map(task.scenario, ("train", *splits))]
+        rules = [fingerprints.stable_repr(fields), splits]
+        rules += map(fingerprints.scenario_fingerprint, scenarios)
         return {
             "name": task.id,
             "id": file_name(task.id),
@@ -75,6 +74,7 @@ class TaskComparison(Comparison):
             "n_actions": task.scenario("test").n_actions,
             "fingerprint": hashlib.sha256(repr(rules).encode()).hexdigest(),
             **{key: getattr(task, key) for key in ("summary", "feedback", "score", "rounds")},
+            "own_code": fingerprints.has_own_code((type(task), fields, scenarios)),
             "standard": is_standard,
             "splits": splits,
             "note": note,
@@ -92,9 +92,6 @@ class TaskComparison(Comparison):
             for seed in self._seeds
         ]
         return sorted(batches, key=lambda batch: not is_trainer(batch.algorithm))
-
-    def _replays(self, saved: list[Any]) -> Iterator[Callable[[], str | None]]:
-        return task_replays(saved)
 
     def _save_references(self, execute: Executor) -> None:
         """A task's scores have their anchors in the same episodes, so there are none to save."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from mce_envs import tasks
 from mce_envs.baselines.experiments.folder import Record
-from mce_envs.baselines.experiments.runs import BatchResult, guarded
+from mce_envs.baselines.experiments.runs import BatchResult, failure_record, guarded
 from mce_envs.observations import PARTS, parts_of
 from mce_envs.tasks.entrants import is_trainer, seated
 
@@ -43,7 +43,13 @@ class TaskBatch:
             }
         record["splits"] = {}
         for split in self.splits[:1] if self._is_tied_to_its_players(entrant) else self.splits:
-            result = tasks.evaluate(self.task, entrant, split, seed)
+            try:
+                result = tasks.evaluate(self.task, entrant, split, seed)
+            except Exception as error:
+                if not record["splits"]:
+                    raise
+                record["transfer_failure"] = failure_record(error)  # The rest of the run stands.
+                break
             score, low, high = _json([result.score, result.low, result.high])
             by_round = _json(result.by_round)
             record["splits"][split] = {

@@ -19,6 +19,7 @@ from mce_envs.baselines.reporting.tables import REFERENCE_NAMES
 from mce_envs.baselines.stats import Floats
 
 _STRIP_PIXELS, _STRIP_GAP, _STRIP_COLUMNS = 50, 8, 600
+_BAR_REACH = 2  # columns on each side of a recorded round
 _PANELS_IN_A_ROW = 4
 
 
@@ -102,14 +103,21 @@ def _in_rows(metrics: list[str]) -> list[list[str]]:
 
 
 def _strip(run: Record, moments: Floats) -> Floats:
-    """Return stacked shares as pixels: each column shows the recorded round nearest to it."""
-    nearest = np.abs(np.log(moments[:, None] / np.array(run["rounds"]))).argmin(axis=1)
+    """Return stacked shares as pixels: a bar at each recorded round, and white between them.
+
+    Loads may change in every round, so no recorded round can stand for its neighbours.
+    """
+    rounds = np.array(run["rounds"])
+    nearest = np.abs(np.log(moments[:, None] / rounds)).argmin(axis=1)
+    distance = np.abs(np.arange(len(moments)) - np.searchsorted(moments, rounds)[nearest])
+    is_recorded = (moments.round() == rounds[nearest]) | (distance <= _BAR_REACH)
     totals = np.cumsum(run["counts"], axis=1)  # (k, m)
     levels = (np.arange(_STRIP_PIXELS)[::-1] + 0.5) / _STRIP_PIXELS
     actions = np.array([np.searchsorted(total, levels * total[-1]) for total in totals]).T
     palette = 0.75 * np.array([to_rgb(colour) for colour in ax.COLOURS]) + 0.25
     margin = (_STRIP_GAP // 2,) * 2, (0, 0), (0, 0)
-    return np.pad(palette[actions[:, nearest] % len(palette)], margin, constant_values=1)
+    pixels = np.where(is_recorded[:, None], palette[actions[:, nearest] % len(palette)], 1)
+    return np.pad(pixels, margin, constant_values=1)
 
 
 def _curves(axes: Axes, data: GameData, metric: str) -> None:

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from mce_envs import specs
-from mce_envs.baselines.experiments.mixtures import is_mixture
+from mce_envs.agents.mixtures import is_mixture
 from mce_envs.baselines.experiments.settings import TAIL
-from mce_envs.baselines.reporting.columns import ROUNDS, SCORE, WELFARE, Column
+from mce_envs.baselines.reporting.columns import ROUNDS, WELFARE, Column
+from mce_envs.baselines.reporting.ranks import ranked
 from mce_envs.baselines.reporting.results import Results
 from mce_envs.baselines.reporting.tables import count
 from mce_envs.registry import GAMES
 
+ONE_SEED = "One seed cannot tell a better learner from a lucky one, so there is no winner to name."
 _NAMED = 4  # learners in one sentence
 _CROWD = 0.9  # of the players, on one action
 
@@ -27,10 +29,8 @@ def findings(results: Results) -> list[str]:
     players = f"{min(sizes):,} to " * (min(sizes) < max(sizes)) + count(max(sizes), "player")
     return [
         f"The {len(sizes)} games have {players}.",
-        *_leaders(results.ranking, results.ranked_column(), " across games"),
-        *_scenarios_left_out(results),
-        *_lead_over_the_next(results),
-        *_fastest(results, results.ranking),
+        *_games_left_out(results),
+        *_verdicts(results, None, results.ranking),
         *_worse_than_random_in_games(results),
     ]
 
@@ -41,8 +41,7 @@ def game_findings(results: Results, game: str) -> list[str]:
     return [
         _description(results, game),
         _stakes(results, game),
-        *_leaders(table, results.ranked_column(game)),
-        *_fastest(results, table),
+        *_verdicts(results, game, table),
         *_worse_than_random(results, game, table),
         *_inertia(results, table),
     ]
@@ -62,10 +61,21 @@ def _description(results: Results, name: str) -> str:
     return f"{size} {entry.summary}" if entry else size
 
 
-def _scenarios_left_out(results: Results) -> Iterator[str]:
-    if names := [name for name in results.scenarios if name not in results.ranked_games]:
+def _verdicts(results: Results, game: str | None, table: pd.DataFrame) -> Iterator[str]:
+    """Say who does best in one game, or across games."""
+    if len(results.settings["seeds"]) == 1:
+        yield ONE_SEED
+        return
+    yield from leaders(table, results.ranked_column(game), "" if game else " across games")
+    if game is None:
+        yield from _lead_over_the_next(results)
+    yield from _fastest(results, table)
+
+
+def _games_left_out(results: Results) -> Iterator[str]:
+    if names := [name for name in results.reference_records if name not in results.ranked_games]:
         yield (
-            f"Scenarios have no score, so the ranking leaves out {_names(names)}; one by "
+            f"For lack of a score, the ranking leaves out {_names(names)}; one by "
             "dynamic_regret would not."
         )
 
@@ -81,10 +91,14 @@ def _stakes(results: Results, game: str) -> str:
     random, optimum = (WELFARE.text(values[name]["value"]) for name in ("random", "optimum"))
     about = "about " * (values["random"]["status"] != "exact")
     best = "the optimum" if values["optimum"]["status"] == "exact" else "the best outcome found"
-    return f"Random play gives a welfare of {about}{random} per player, and {best} {optimum}."
+    text = f"Random play gives a welfare of {about}{random} per player, and {best} {optimum}."
+    if game not in results.scored_games:
+        text += " No known equilibrium is better than random play, so there is no score."
+    return text
 
 
-def _leaders(table: pd.DataFrame, by: Column, where: str = "") -> Iterator[str]:
+def leaders(table: pd.DataFrame, by: Column, where: str = "") -> Iterator[str]:
+    """Name the rows of rank 1, if anyone else is ranked."""
     if table.empty or table["rank"].count() < 2:
         return
     first = table[table["rank"].isin([1])]
@@ -111,21 +125,25 @@ def _fastest(results: Results, table: pd.DataFrame) -> Iterator[str]:
     rounds = table.set_index("learner")[ROUNDS.key]
     never = rounds.index[np.isinf(rounds)]
     if len(never) == len(rounds):
-        yield f"No learner reaches the target {results.target} in half of its runs."
+        yield f"No learner reaches the target {results.target} reliably."
         return
-    first = rounds.index[rounds == rounds.min()]
+    soonest = ranked(table.drop(columns="rank"), ROUNDS, np.isfinite(table[ROUNDS.key]))
+    first = soonest[soonest["rank"].isin([1])]
+    low, high = ROUNDS.text(rounds.min()), count(round(first[ROUNDS.key].max()), "round")
     miss = _verb("miss", "misses", never)
-    others = f"; {_names(never)} {miss} it in most runs" if len(never) else ""
+    others = f"; {_names(never)} {miss} it too often to be timed" if len(never) else ""
     yield (
-        f"{_names(first)} {_verb('reach', 'reaches', first)} the target {results.target} "
-        f"{'soonest, ' * (len(rounds) > 1)}after {count(int(rounds.min()), 'round')}"
-        f"{others}."
+        f"{_names(first['learner'])} {_verb('reach', 'reaches', first['learner'])} the target "
+        f"{results.target} {'soonest, ' * (len(rounds) > len(first))}after "
+        f"{'' if high.startswith(f'{low} ') else f'{low} to '}{high}{others}."
     )
 
 
 def _below_random(results: Results, table: pd.DataFrame) -> pd.Series:
     """Return the learners of `table` whose whole interval lies below random play."""
-    below = table[["score", "score_high"]].max(axis=1).map(SCORE.as_shown) < 0
+    random = results.references.query("reference == 'random'").set_index("game")["welfare"]
+    highest = table[f"{WELFARE.key}_high"].map(WELFARE.as_shown)
+    below = highest < table["game"].map(random.map(WELFARE.as_shown))
     sources = table["learner"].map(lambda name: results.learners[name]["source"])
     return table["learner"][below & (sources != "random")]
 

@@ -12,13 +12,14 @@ def ranked(
     """Return `table`, best first, with a rank for each `eligible` row that has a value.
 
     A rank is 1 plus the number of rows that are clearly better: their whole interval is, in the
-    digits that are shown, and by more than `noise`.
+    digits that are shown, and by more than `noise`. It is never better than the rank of the row
+    above, which a wide interval would otherwise allow. Rows without a rank come last.
     """
-    shown = by.sign * table[with_ends(by.key)].map(by.as_shown)
-    eligible = eligible & table[by.key].notna()
+    table = table.assign(rank=eligible & table[by.key].notna())
+    table = table.sort_values(["rank", by.key], ascending=[False, by.sign < 0], ignore_index=True)
+    eligible, shown = table.pop("rank"), by.sign * table[with_ends(by.key)].map(by.as_shown)
     worst, best = shown.min(axis=1).to_numpy(), shown.max(axis=1).to_numpy()
     better = np.sum(worst[eligible] > best[:, None] + noise, axis=1)
-    ranks = pd.Series(1 + better, table.index).where(eligible).astype("Int64")
-    table = table.assign(merit=-by.sign * table[by.key])
+    ranks = pd.Series(1 + better).cummax().where(eligible).astype("Int64")
     table.insert(table.columns.get_loc("learner"), "rank", ranks)
-    return table.sort_values(["rank", "merit"], ignore_index=True).drop(columns="merit")
+    return table

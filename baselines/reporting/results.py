@@ -38,12 +38,18 @@ _RUN = ["game", "learner", "seed"]
 
 
 def score(references: Record, welfare: Welfare) -> Welfare:
-    """Scale `welfare` so that random play is 0 and the optimum is 1; NaN if there is no scale."""
+    """Scale `welfare` so that random play is 0 and the optimum is 1.
+
+    It is NaN if random play is as good as the best equilibrium: learners seek an equilibrium, so
+    such a scale would not measure what they have learned.
+    """
     if not references["welfare"]:
         return welfare * np.nan
-    random, optimum = (references["welfare"][name]["value"] for name in ("random", "optimum"))
+    values = {name: one["value"] for name, one in references["welfare"].items()}
+    random, optimum = values["random"], values["optimum"]
+    equilibrium = max((values[x] for x in ("pure", "mixed") if x in values), default=optimum)
     noise = 1e-12 * max(abs(optimum), abs(random), references["gap_unit"])
-    return (welfare - random) / (optimum - random if optimum - random > noise else np.nan)
+    return (welfare - random) / (optimum - random if equilibrium - random > noise else np.nan)
 
 
 class Results(SavedRuns):
@@ -93,7 +99,7 @@ class Results(SavedRuns):
 
     @cached_property
     def scored_games(self) -> list[str]:
-        """The games that have runs and a score: fixed ones, where random play is not optimal."""
+        """The games that have runs and a score: fixed ones, where learning pays."""
         return [game for game in self.reference_records if not np.isnan(self.score(game, 0.0))]
 
     @cached_property
@@ -103,8 +109,9 @@ class Results(SavedRuns):
 
     @cached_property
     def ranked_games(self) -> list[str]:
-        """The games of the ranking: those with a score, and scenarios if it needs no score."""
-        return self.scored_games + self.scenarios * (self.ranked_column().name != "score")
+        """The games of the ranking: all that have runs, or those with a score if it needs one."""
+        needs_score = self.ranked_column().name == "score"
+        return self.scored_games if needs_score else list(self.reference_records)
 
     def price_of_anarchy(self, game: str) -> Reference | None:
         """Return one game's price of anarchy, if its reference values give one."""
@@ -136,7 +143,8 @@ class Results(SavedRuns):
             self.reference_records[game]["welfare"][name]["value"] for name in ("random", "optimum")
         )
         # Where random play is dreadful, scores crowd at 1. The welfare has their order, and digits.
-        return WELFARE if by == SCORE and optimum - random > 10 * abs(optimum) > 0 else by
+        is_useless = game not in self.scored_games or optimum - random > 10 * abs(optimum) > 0
+        return WELFARE if by == SCORE and is_useless else by
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -216,8 +224,6 @@ class Results(SavedRuns):
         table = pd.DataFrame(rows)
         if not rows:
             return table
-        lows = [f"{column.key}_low" for column in self._measured if column.is_gap]
-        table[lows] = table[lows].clip(lower=0)  # An interval is stretched, and no gap is negative.
         return ranked(table, by, table["runs"] > 0, 1e-9)
 
     @cached_property
@@ -309,8 +315,10 @@ class Results(SavedRuns):
     ) -> Record:
         entry, rounds = self.learners[learner], _by_game(runs, ROUNDS.key)
         row = {"learner": learner, "sees": entry["sees"], "runs": len(runs)}
-        for key, estimate in (estimates | {ROUNDS.key: stats.median_across_games(rounds)}).items():
+        for key, estimate in (estimates | {ROUNDS.key: stats.typical_rounds(rounds)}).items():
             row |= zip(with_ends(key), map(float, estimate), strict=True)
+        for low in (f"{column.key}_low" for column in self._measured if column.is_gap):
+            row[low] = np.maximum(row[low], 0)  # No gap is negative.
         return row | {
             "reached_target": np.isfinite(rounds).mean() if self.target else np.nan,
             "seconds": runs["seconds"].mean(),

@@ -24,7 +24,6 @@ from mce_envs.baselines.reporting.columns import (
 )
 from mce_envs.baselines.reporting.results import Results
 
-_ENOUGH_SEEDS = 5
 GAME, GROUP = Column("game"), Column("group")
 TEXT_COLUMNS = (GAME, LEARNER, SEES, GROUP)
 REFERENCE_NAMES = {
@@ -69,17 +68,12 @@ class Table:
     def plain_rows(self) -> list[list[str]]:
         return [[self.plain(row, column) for column in self.columns] for row in self.rows]
 
-    def by_sight(self) -> list[tuple[str, list[Row]]]:
-        """Return the rows under a heading for what they see; one without a heading if none says."""
-        groups = itertools.groupby(self.rows, lambda row: row.get(SEES))
-        return [(f"sees {sight.text}" if sight else "", list(rows)) for sight, rows in groups]
-
     def parts(self, room: int, width: Callable[[Column], int] = lambda column: 1) -> list["Table"]:
-        """Split the columns into tables that each fit `room`, and leave sight to `by_sight`.
+        """Split the columns into tables that each fit `room`.
 
         Every part names its rows, which takes none of the room. A metric's windows stay together.
         """
-        numbers = (column for column in self.columns if column not in (*self.labels, SEES))
+        numbers = (column for column in self.columns if column not in self.labels)
         parts: list[list[Column]] = [[]]
         for _, windows in itertools.groupby(numbers, lambda column: column.name):
             together = list(windows)
@@ -117,13 +111,14 @@ def game_table(results: Results, game: str) -> Table:
         f"{REFERENCE_NAMES[name]} {WELFARE.text(one['value'])} ({one['status']})"
         for name, one in record["welfare"].items()
     )
-    how = _how_measured(results, by, record["gap_unit"], bool(references))
+    is_scored = game in results.scored_games
+    how = _how_measured(results, by, record["gap_unit"], is_scored)
     note = f"Means across seeds. {how}" + f" Welfare of {references}." * bool(references)
     if anarchy := results.price_of_anarchy(game):
         note += f" Price of anarchy: {anarchy_text(anarchy.value, anarchy.status)}."
     others = [name for name in results.metrics if name != "welfare"]
     rows = results.summary[results.summary["game"] == game]
-    columns = [c for c in _columns(results, by, others) if references or c.name != "score"]
+    columns = [c for c in _columns(results, by, others) if is_scored or c.name != "score"]
     return ranked_table(game, note, rows, by, columns)
 
 
@@ -140,8 +135,8 @@ def groups_table(results: Results, game: str) -> Table | None:
         for row in results.groups[results.groups["game"] == game].to_dict("records")
     ]
     note = (
-        "Each group's payoff per player and round, tolls included. Groups take the players in "
-        "order, so where players differ, as on a network, the groups' places differ too."
+        "Each group's payoff per player and round, tolls included. The groups are spread evenly "
+        "over the players, unless they list their seats."
     )
     title = f"Groups of the mixed populations on {game}"
     return Table(title, note, list(rows[0]), rows, payoff) if rows else None
@@ -150,16 +145,14 @@ def groups_table(results: Results, game: str) -> Table | None:
 def ranked_table(
     title: str, note: str, frame: pd.DataFrame, by: Column, numbers: Iterable[Column]
 ) -> Table:
-    """Return the rows of a ranked data frame, grouped by what they see, best group first."""
-    groups: dict[str, list[Row]] = {}
-    columns = list(numbers)
+    """Return the rows of a ranked data frame, in its order."""
+    rows, columns = [], list(numbers)
     for row in frame.to_dict("records"):
         sight = row["sees"] + "; reads the game" * row["reads_game"]
         rank = NOTHING if pd.isna(row["rank"]) else str(row["rank"])
         labels = {RANK: Cell(rank), LEARNER: Cell(row["learner"]), SEES: Cell(sight)}
         cells = {column: estimate_cell(column, row, column.key) for column in columns}
-        groups.setdefault(sight, []).append(labels | cells)
-    rows = [row for group in groups.values() for row in group]
+        rows.append(labels | cells)
     return Table(title, note, [RANK, LEARNER, SEES, *columns], rows, by)
 
 
@@ -191,13 +184,20 @@ def _how_measured(results: Results, by: Column, gap_unit: float | None, scored: 
             f" Rounds: the median from which the curve of {target.metric} stays within "
             f"{level}; {NOTHING} if fewer than half get there."
         )
+        if gap_unit is None:
+            timed += " They are the interquartile mean of the games' own medians."
     score = " Score: mean_welfare scaled to 0 for random play and 1 for the optimum." * scored
     seeds = len(settings["seeds"])
-    doubt = "" if seeds >= _ENOUGH_SEEDS else ", which are too narrow with so few seeds"
-    intervals = f"95% bootstrap intervals{doubt}" if seeds > 1 else "so no intervals"
+    return f"{count(settings['rounds'], 'round')}, {how_ranked(seeds, by)}{score}{timed}"
+
+
+def how_ranked(seeds: int, by: Column) -> str:
+    """Say what the intervals and ranks of a table mean."""
+    if seeds == 1:
+        return f"1 seed, so there are no intervals, and the order by {by} may be luck."
     return (
-        f"{count(settings['rounds'], 'round')}, {count(seeds, 'seed')}, {intervals}. "
-        f"Rank: 1 plus the number of learners that are clearly better by {by}.{score}{timed}"
+        f"{seeds:,} seeds, with 95% intervals. Rank: 1 plus the number of rows that are clearly "
+        f"better by {by}, and never better than the rank above."
     )
 
 

@@ -9,7 +9,8 @@ from matplotlib.lines import Line2D
 from mce_envs.baselines import stats
 from mce_envs.baselines.reporting import axes as ax
 from mce_envs.baselines.reporting.columns import LEARNER, NOTHING, SEES, TEST, TRANSFER, Column
-from mce_envs.baselines.reporting.tables import Cell, Table, count, estimate_cell, ranked_table
+from mce_envs.baselines.reporting.findings import ONE_SEED, leaders
+from mce_envs.baselines.reporting.tables import Cell, Table, estimate_cell, how_ranked, ranked_table
 from mce_envs.baselines.reporting.task_results import TaskResults
 from mce_envs.tasks import BUDGET
 
@@ -50,11 +51,7 @@ def task_table(results: TaskResults, task: str) -> Table:
     feedback = f"at most {entry['feedback']}"
     rows = rows.assign(sees=np.where(rows["reads_game"], "anything", feedback))
     seeds, budget = len(results.settings["seeds"]), results.settings["budget"]
-    intervals = "with 95% intervals by Student's t" if seeds > 1 else "so no intervals"
-    note = (
-        f"{_SCORES[entry['score']]} Means across {count(seeds, 'seed')}, {intervals}. "
-        "Rank: 1 plus the number of rows that are clearly better on test."
-    )
+    note = f"{_SCORES[entry['score']]} Means across {how_ranked(seeds, TEST)}"
     if len(results.learning_curves):
         other = f", where the leaderboard's had {BUDGET:,}" * (budget != BUDGET)
         note += f" Trainers had {budget:,} agent-steps on train{other}."
@@ -74,18 +71,11 @@ def travel_times(results: TaskResults, task: str) -> Table | None:
 
 def findings(results: TaskResults) -> list[str]:
     """Say who does best on each task, and what was left out."""
+    if len(results.settings["seeds"]) == 1:
+        return [ONE_SEED, *results.notes()]
     sentences = []
-    for task in dict.fromkeys(results.summary["task"]):
-        rows = results.standings.query("task == @task").dropna(subset="rank")
-        rows = rows.sort_values(TEST.key, ascending=False)
-        is_own = rows["learner"].isin(results.learners)
-        own, board = (
-            [f"{row.learner}, {TEST.text(row.test)}" for row in rows[mask].itertuples()]
-            for mask in (is_own, ~is_own)
-        )
-        if own:
-            published = f"; the best published is {board[0]}" if board else ""
-            sentences.append(f"On {task} the highest test score here is {own[0]}{published}.")
+    for task, rows in results.standings.groupby("task", sort=False):
+        sentences += leaders(rows, TEST, f" on {task}")
     return sentences + results.notes()
 
 
@@ -110,7 +100,7 @@ def _means(axes: Axes, rows: pd.DataFrame, x: str, styles: dict[str, ax.Style]) 
     drawn, opacity = [], ax.band_opacity(rows["learner"].nunique())
     for learner, points in rows.groupby("learner", sort=False):
         scores = points.pivot(index=x, columns="seed", values="score")
-        mean, low, high = stats.mean_with_t_interval(scores.to_numpy(float))
+        mean, low, high = stats.mean_across_seeds(scores.to_numpy(float))
         axes.fill_between(scores.index, low, high, alpha=opacity, lw=0, **styles[learner].look)
         axes.plot(scores.index, mean, **styles[learner].stroke)
         drawn.append(mean[np.isfinite(mean)])

@@ -81,9 +81,10 @@ class TaskResults(SavedRuns):
     def summary(self) -> pd.DataFrame:
         """One row per task and learner, best first: means across seeds, with 95% intervals.
 
-        Learners that read the game, and those that lack runs, have no rank.
+        Its ranks are those of `standings`. Learners that read the game, and those that lack runs,
+        have none.
         """
-        return self._ranked(self._means)
+        return self.standings[self.standings["learner"].isin(self.learners)].reset_index(drop=True)
 
     @cached_property
     def standings(self) -> pd.DataFrame:
@@ -107,17 +108,36 @@ class TaskResults(SavedRuns):
             learner
             for (task, learner), runs in self.runs.items()
             if len(runs[0]["splits"]) < len(self.games[task]["splits"])
+            and "transfer_failure" not in runs[0]
         )
-        return notes + [
-            f"{learner} observes ids, so its policy cannot play the larger games of transfer."
-            for learner in dict.fromkeys(tied)
+        return (
+            notes
+            + self._transfer_failures()
+            + [
+                f"{learner} observes ids, so its policy cannot play the larger games of transfer."
+                for learner in dict.fromkeys(tied)
+            ]
+        )
+
+    def complaints(self) -> list[str]:
+        return super().complaints() + self._transfer_failures()
+
+    def _transfer_failures(self) -> list[str]:
+        errors = {
+            (run["learner"], run["game"]): run["transfer_failure"]["error"]
+            for run in self._all_runs()
+            if "transfer_failure" in run
+        }
+        return [
+            f"{learner} keeps its other scores on {task}, but failed on transfer ({error})."
+            for (learner, task), error in errors.items()
         ]
 
     @cached_property
     def _means(self) -> pd.DataFrame:
         rows = []
         for (task, learner), runs in self.finals.groupby(["task", "learner"], sort=False):
-            means = np.transpose(stats.mean_with_t_interval(runs[_SPLITS].to_numpy().T))
+            means = np.transpose(stats.mean_across_seeds(runs[_SPLITS].to_numpy().T))
             reads_game = self.learners[learner]["needs_game"]
             rows.append((task, learner, reads_game, len(runs), *means.ravel()))
         return pd.DataFrame(rows, columns=_SUMMARY)

@@ -76,11 +76,7 @@ def show_ranked(table: "tables.Table") -> None:
         width[LEARNER] = _NAME_WIDTH + 2
         room = console.width - sum(width[column] for column in table.labels)
         for index, part in enumerate(table.parts(room, width.__getitem__)):
-            rows = []
-            for heading, members in part.by_sight():
-                if heading and index == 0:
-                    rows.append([f"({heading})" * (column == LEARNER) for column in part.columns])
-                rows += [[part.plain(row, column) for column in part.columns] for row in members]
+            rows = part.plain_rows()
             for cells in rows:
                 place = part.columns.index(LEARNER)
                 cells[place] = textwrap.fill(cells[place], _NAME_WIDTH)

@@ -1,4 +1,4 @@
-"""`compare` never serves the runs of code that has changed, and resumes those of other code."""
+"""`compare` reuses runs of built-in code by itself, and of the user's own only when told to."""
 
 import importlib
 import os
@@ -11,10 +11,15 @@ import pytest
 from own_code import two_roads
 
 import mce_envs
-from mce_envs.agents import JSFP
+from mce_envs import Scenario, changes, games, observations
+from mce_envs.agents import JSFP, NAMED, Frozen
 from mce_envs.baselines import compare
+from mce_envs.baselines.cli import main
 from mce_envs.baselines.experiments import fingerprints
 from mce_envs.baselines.experiments.workers import with_joblib
+from mce_envs.baselines.suites import grid_city
+from mce_envs.baselines.trainers import TRAINERS
+from mce_envs.registry import GAMES, make_game
 
 # Even players take road 0, and odd ones the road that `road` returns.
 MODULE = """
@@ -57,8 +62,6 @@ def rewrite(module):
 EDITS = {
     "class attribute": lambda module, kind: setattr(kind, "road", 1),
     "global": lambda module, kind: setattr(module, "ROAD", 1),
-    "helper": lambda module, kind: setattr(module, "helper", lambda t: 1),
-    "late rounds only": lambda module, kind: setattr(module, "helper", lambda t: int(t > 30)),
     "reloaded": lambda module, kind: (rewrite(module), importlib.reload(module)),
 }
 
@@ -81,59 +84,88 @@ def welfare(learner, **settings):
     return results.finals["mean_welfare"].mean()
 
 
-@pytest.mark.parametrize("edit", EDITS)
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("out", [None, "results"])
 @pytest.mark.parametrize("kind", ["Mine", "Trainer"])
-def test_an_edit_is_noticed(module, kind, edit, tmp_path):
+def test_runs_of_own_code_are_refused_and_no_file_changes(module, kind, out, tmp_path):
     assert welfare(f"scratch:{kind}") == CROWDED
-    saved = {path: path.read_bytes() for path in tmp_path.glob("results/**/*.json")}
-    EDITS[edit](module, getattr(module, kind))
-    with pytest.raises(ValueError, match=f"'scratch:{kind}' has changed .*delete runs/scratch"):
-        welfare(f"scratch:{kind}", out="results")
-    assert welfare(f"scratch:{kind}") == APART
-    assert saved == {path: path.read_bytes() for path in tmp_path.glob("results/**/*.json")}
+    saved, module.ROAD = files(tmp_path), 1
+    with pytest.raises(ValueError, match=f"'scratch:{kind}'.*--resume.*another --out"):
+        welfare(f"scratch:{kind}", out=out)
+    assert files(tmp_path) == saved
+    assert welfare(f"scratch:{kind}", out="anew") == APART
 
 
-def test_a_file_that_is_edited_after_its_import(module):
-    rewrite(module)
-    assert welfare("scratch:Mine") == CROWDED
-    importlib.reload(module)
-    assert welfare("scratch:Mine") == APART
+@pytest.mark.parametrize("kind", ["Mine", "Trainer"])
+def test_resuming_own_code_plays_only_what_is_missing(module, kind):
+    welfare(f"scratch:{kind}", seeds=1)
+    module.TABLE["played"] = 0
+    welfare(f"scratch:{kind}", seeds=1, resume=True)
+    assert module.TABLE["played"] == 0
+    welfare(f"scratch:{kind}", seeds=2, resume=True)
+    assert not Path("results-2").exists()
 
 
-@pytest.mark.parametrize("n_players", [2, 4, 6])
-def test_an_edit_that_shows_in_one_game_only(module, n_players, monkeypatch):
-    games = [f"pigou:n_players={n}" for n in (2, 4, 6)]
-    welfare("scratch:Mine", games=games, out="out")
-
-    def act(self, memory, turn, old=module.Mine.act):
-        return old(self, memory, turn)[0] + (turn.seats.game.n_players == n_players), None
-
-    monkeypatch.setattr(module.Mine, "act", act)
-    with pytest.raises(ValueError, match=f"on 'pigou:n_players={n_players}' it now plays seed"):
-        welfare("scratch:Mine", games=games, out="out")
+def test_own_code_may_join_saved_runs_of_built_in_code(module):
+    welfare("jsfp")
+    welfare(["jsfp", "scratch:Mine"])
+    assert module.TABLE["played"] == 80
+    assert not Path("results-2").exists()
 
 
-def test_a_learner_that_now_fails_has_changed(module):
-    welfare("scratch:Mine", out="out")
-    module.ROAD = None
-    with pytest.raises(ValueError, match="it now raises TypeError"):
-        welfare("scratch:Mine", out="out")
+def test_the_command_needs_resume_too(module, capsys, monkeypatch):
+    monkeypatch.setattr("mce_envs.baselines.reporting.report.write_report", lambda *_: "a page")
+    line = [
+        "compare",
+        "--game",
+        "pigou:n_players=2",
+        "--learner",
+        "scratch:Mine",
+        "--rounds",
+        "3",
+        "--seeds",
+        "1",
+    ]
+    assert [main(line), main(line), main([*line, "--resume"])] == [0, 2, 0]
+    assert "1 of 1 runs were already in results" in capsys.readouterr().out
+
+
+class Surge(changes.Event):
+    pass
+
+
+class Own(observations.Centroid):
+    pass
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Scenario(games.braess(), Surge(3, extra=1)),
+        lambda: games.DecomposableGame([[0] * 8] * 200, lambda counts: counts[..., 0]),
+        lambda: Frozen(rewrite, "centroid"),
+        lambda: TRAINERS["ppo"](observation=Own()),
+    ],
+)
+def test_own_code_is_found_inside_built_in_objects(make):
+    assert fingerprints.has_own_code(make())
+
+
+def test_nothing_built_in_counts_as_own_code():
+    built_in = {name: make() for name, make in (NAMED | TRAINERS).items()}
+    built_in |= {name: make_game(name) for name in GAMES}
+    built_in["city"] = Scenario(grid_city(4, size=3), changes.Drift(0.1))
+    assert [name for name, one in built_in.items() if fingerprints.has_own_code(one)] == []
 
 
 def test_a_built_in_learner_that_is_patched(module, monkeypatch):
-    welfare("jsfp", games="parallel_roads", out="out")
+    welfare("jsfp", out="out")
     monkeypatch.setattr(JSFP, "act", lambda self, memory, turn: (turn.actions, memory))
-    with pytest.raises(ValueError, match="'jsfp' has changed"):
-        welfare("jsfp", games="parallel_roads", out="out")
-
-
-@pytest.mark.parametrize("kind", ["Mine", "Trainer"])
-def test_an_unedited_learner_resumes_for_a_small_share_of_its_rounds(module, kind):
-    settings = {"games": ["pigou", "braess"], "seeds": 10, "out": "out"}
-    first = welfare(f"scratch:{kind}", **settings)
-    full, module.TABLE["played"] = module.TABLE["played"], 0
-    assert welfare(f"scratch:{kind}", **settings) == first
-    assert 0 < module.TABLE["played"] <= 0.11 * full
+    with pytest.raises(ValueError, match="'jsfp', which involves your own code"):
+        welfare("jsfp", out="out")
 
 
 def test_reference_values_of_other_source_are_not_reused(module, monkeypatch, tmp_path):
@@ -154,7 +186,7 @@ def test_reference_values_of_other_source_are_not_reused(module, monkeypatch, tm
 def test_workers_play_the_code_of_this_process(module, edit):
     assert welfare("scratch:Mine", jobs=2) == CROWDED
     EDITS[edit](module, module.Mine)
-    assert welfare("scratch:Mine", jobs=2) == APART
+    assert welfare("scratch:Mine", jobs=2, out="anew") == APART
 
 
 @pytest.mark.slow
@@ -202,10 +234,11 @@ from mce_envs import games
 from mce_envs.baselines import compare
 game = games.CongestionGame([[0, 1], [0.5, 1]], n_players=2)
 for jobs, ROAD, Mine.road in [(1, 0, 0), (1, 1, 0), (2, 0, 0), (2, 0, 1)]:
-    results = compare(games=game, learners=Mine(), rounds=40, seeds=2, jobs=jobs)
-    print(results.path, results.finals["mean_welfare"].mean())
+    out = str([jobs, ROAD, Mine.road])
+    results = compare(games=game, learners=Mine(), rounds=40, seeds=2, jobs=jobs, out=out)
+    print(results.finals["mean_welfare"].mean())
 """
-    assert python(script, tmp_path) == ["results", "-2.0", "results-2", "-1.25"] * 2
+    assert python(script, tmp_path) == ["-2.0", "-1.25"] * 2
 
 
 @pytest.mark.slow

@@ -104,7 +104,10 @@ def test_a_scenario_has_no_reference_values_unless_it_is_one_game(tmp_path):
 
 
 def test_scenarios_join_a_ranking_that_needs_no_score(tmp_path):
-    given = {"Fixed": "pigou:n_players=8", "Drifting": Scenario(games.pigou(8), Drift(0.3))}
+    given = {
+        "Fixed": "parallel_roads:n_players=8,n_roads=3",
+        "Drifting": Scenario(games.pigou(8), Drift(0.3)),
+    }
     options = {"learners": ["random", "jsfp"], "rounds": 60, "seeds": 3, "out": tmp_path}
     results = compare(games=given, rank_by="dynamic_regret", **options)
     assert results.ranking[["learner", "runs"]].to_numpy().tolist() == [["jsfp", 6], ["random", 6]]
@@ -149,19 +152,19 @@ def test_the_command_takes_a_scenario_by_its_import_path(study, capsys):
     assert "fp on my_study:rush (4 players)" in capsys.readouterr().out
 
 
-def test_resuming_sees_levels_and_changes(tmp_path, monkeypatch):
-    def run(costs=(1, 2, 3), event=Event(35, extra=1)):  # noqa: B008
+def test_resuming_sees_levels_and_changes(tmp_path):
+    def run(costs=(1, 2, 3), event=Event(35, extra=1), resume=True):  # noqa: B008
         scenario = Scenario([*map(lone_driver, costs)], [event, Late()])
-        return compare(games=scenario, learners="random", rounds=40, seeds=1, out=tmp_path)
+        options = {"rounds": 40, "seeds": 1, "out": tmp_path, "resume": resume}
+        return compare(games=scenario, learners="random", **options)
 
     first = run().finals
     assert run().finals.equals(first)
     for edit in ({"costs": (1, 2, 4)}, {"costs": (1, 3, 2)}, {"event": Event(36, extra=1)}):
         with pytest.raises(ValueError, match="the game 'Scenario' has changed"):
             run(**edit)
-    monkeypatch.setattr(Late, "start", 39)
-    with pytest.raises(ValueError, match="the game 'Scenario' has changed"):
-        run()
+    with pytest.raises(ValueError, match="'Scenario', which involves your own code"):
+        run(resume=False)
 
 
 @pytest.mark.parametrize(

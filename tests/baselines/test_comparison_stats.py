@@ -4,10 +4,22 @@ import pytest
 from mce_envs.baselines import stats
 
 
-@pytest.mark.parametrize(("seeds", "at_least"), [(5, 0.91), (10, 0.93)])
-def test_intervals_cover_the_true_mean_about_as_often_as_they_say(seeds, at_least):
-    _, low, high = stats.mean_across_seeds(np.random.default_rng(0).normal(size=(2000, seeds)))
-    assert at_least < np.mean((low < 0) & (high > 0)) < 0.97
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+def test_intervals_cover_the_true_mean_as_often_as_they_say(seeds):
+    _, low, high = stats.mean_across_seeds(np.random.default_rng(0).normal(size=(20_000, seeds)))
+    assert np.mean((low < 0) & (high > 0)) == pytest.approx(0.95, abs=0.005)
+
+
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_the_interval_of_rounds_covers_the_true_median_with_few_seeds(seeds, monkeypatch):
+    monkeypatch.setattr(stats, "_RESAMPLES", 99)
+    draws = 100 * np.random.default_rng(0).lognormal(0, 0.3, size=(200, 1, seeds))
+    assert np.mean([low < 100 < high for _, low, high in map(stats.typical_rounds, draws)]) > 0.9
+
+
+def test_rounds_across_games_aggregate_each_games_own_median():
+    value, low, high = stats.typical_rounds(np.array([[29.0, 30, 31], [900, 900, 900]]))
+    assert low < value == (30 + 900) / 2 < high
 
 
 ONE_OF_TEN = np.eye(10)[5]
@@ -42,7 +54,9 @@ def test_the_probability_of_improvement_counts_every_pair_of_runs():
 
 def test_a_median_of_rounds_has_an_interval_though_some_runs_never_arrive():
     rounds = np.array([[10, 20, 30, 40, np.inf]])
-    assert stats.median_across_games(rounds) == (30, 10, np.inf)
+    value, low, high = stats.typical_rounds(rounds)
+    assert (value, high) == (30, np.inf)
+    assert 1 < low <= 10
 
 
 def test_one_seed_has_no_interval():

@@ -23,19 +23,20 @@ ROADS = "parallel_roads:n_players=8,n_roads=3"
 )
 def test_a_mixed_population_is_one_entry_with_each_groups_payoff(learners, tmp_path):
     results = compare(games=ROADS, learners=learners, rounds=20, seeds=[3], out=tmp_path)
-    alone = mce_envs.play(ROADS, [("jsfp", 2), ("random", 6)], 20, 3)
+    alone = mce_envs.play(ROADS, [("jsfp", [1, 5]), ("random", 6)], 20, 3)
     payoffs = alone.returns[0] / 20
     assert len(results.summary) == 1
     assert results.groups["players"].tolist() == [2, 6]
     assert results.groups["mean_payoff"].tolist() == pytest.approx(
-        [payoffs[:2].mean(), payoffs[2:].mean()]
+        [payoffs[[1, 5]].mean(), payoffs[[0, 2, 3, 4, 6, 7]].mean()]
     )
 
 
 @pytest.mark.parametrize(
     ("learner", "cause"),
     [
-        ("1 jsfp + 2 random", "has 3 players, and a game has 2"),
+        ("1 jsfp + 2 random", "must add up to 2 players, got 3"),
+        ("90% jsfp + 10% random", "the share of random is none of 2 players"),
         ("50% jsfp + 40% random", "must add up to 100%"),
         ("50% jsfp + 1 random", "all as shares"),
         ("jsfp + random", "write a mixed population as"),
@@ -46,6 +47,14 @@ def test_a_mixture_that_cannot_play_is_refused_before_any_file(learner, cause, t
     with pytest.raises(ValueError, match=cause):
         compare(games=[two_roads()], learners=learner, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_equal_groups_on_a_network_get_equal_payoffs(tmp_path):
+    city = "mce_envs.baselines.suites:grid_city:n_players=120,size=3,n_pairs=3"
+    halves = "50% jsfp + 50% jsfp"
+    results = compare(games=city, learners=halves, rounds=60, seeds=2, out=tmp_path)
+    first, second = results.groups["mean_payoff"]
+    assert first == pytest.approx(second, rel=0.01)
 
 
 def test_a_sweep_stands_for_every_combination_of_its_values():

@@ -86,7 +86,7 @@ def test_killed_and_resumed_on_two_processes_equals_uninterrupted(uninterrupted,
         stop_after_a_run(process, tmp_path, signal.SIGKILL, os.kill)
         process.communicate(timeout=60)  # The pipes close only when its workers have ended too.
     assert not Results(tmp_path).missing.empty
-    with command(*OPTIONS, "--out", tmp_path, "--jobs", 2) as process:
+    with command(*OPTIONS, "--out", tmp_path, "--jobs", 2, "--resume") as process:
         out, err = process.communicate(timeout=120)
     assert (process.returncode, err) == (0, "")
     assert "of 30 runs were already in" in out

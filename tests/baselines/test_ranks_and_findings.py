@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from own_code import SplitTrainer, two_roads
 
-from mce_envs.baselines import Results, compare
+from mce_envs.baselines import Results, compare, stats
 from mce_envs.baselines.cli import main
-from mce_envs.baselines.reporting import tables, terminal
-from mce_envs.baselines.reporting.columns import LEARNER, ROUNDS, SCORE
+from mce_envs.baselines.reporting import figures, tables, terminal
+from mce_envs.baselines.reporting.columns import LEARNER, RANK, ROUNDS, SCORE
 from mce_envs.baselines.reporting.findings import findings
 from mce_envs.baselines.reporting.ranks import ranked
 
@@ -20,6 +20,25 @@ def ranks_of(column, *estimates):
 def test_a_rank_counts_the_learners_that_are_clearly_better():
     chain = (0.9, 0.85, 0.95), (0.8, 0.74, 0.86), (0.7, 0.65, 0.75), (0.1, 0.1, 0.1)
     assert ranks_of(SCORE, *chain) == [1, 1, 2, 4]
+
+
+def test_a_wide_interval_does_not_lift_a_worse_mean_above_a_better_one():
+    assert ranks_of(SCORE, (0.9, 0.89, 0.91), (0.8, 0.79, 0.81), (0.7, 0.4, 1.0)) == [1, 2, 2]
+
+
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_equal_learners_seldom_get_different_ranks(seeds):
+    draws = np.random.default_rng(0).normal(size=(2, 5000, seeds))
+    _, low, high = stats.mean_across_seeds(draws)
+    assert np.mean((low[0] > high[1]) | (low[1] > high[0])) < 0.02
+
+
+def test_one_seed_names_no_winner(tmp_path):
+    options = {"learners": ["random", "jsfp"], "rounds": 30, "seeds": 1, "out": tmp_path}
+    for games in ([two_roads()], [two_roads(), "braess"]):
+        text = " ".join(findings(compare(games=games, **options)))
+        assert "no winner" in text
+        assert "jsfp" not in text
 
 
 def test_digits_that_are_not_shown_make_no_rank():
@@ -118,13 +137,18 @@ def test_the_findings_say_why_inertia_helps_ecfp(crowded):
     )
 
 
-def test_rows_are_grouped_by_what_they_see(crowded):
+def test_rows_are_listed_by_their_estimate_whatever_they_see(crowded):
     table = tables.game_table(crowded, *crowded.games)
-    groups = {sight: {row[LEARNER].text for row in rows} for sight, rows in table.by_sight()}
-    assert groups == {
-        "sees regrets": {"jsfp", "best_reply"},
-        "sees centroid; reads the game": {"ecfp", "ecfp:willingness=0.05"},
-    }
+    means = crowded.finals.groupby("learner")["score"].mean().sort_values(ascending=False)
+    assert [row[LEARNER].text for row in table.rows] == means.index.tolist()
+    assert [int(row[RANK].text) for row in table.rows] == sorted(crowded.summary["rank"])
+
+
+def test_the_loads_figure_shows_only_the_rounds_that_were_recorded():
+    run = {"rounds": [1, 500, 1000], "counts": [[2, 0]] * 3}
+    pixels = figures._strip(run, np.arange(1.0, 1001))
+    coloured = 1 + np.flatnonzero((pixels < 1).any(axis=(0, 2)))
+    assert coloured.tolist() == [1, 2, 3, 498, 499, 500, 501, 502, 998, 999, 1000]
 
 
 def test_a_narrow_terminal_shows_every_number_whole(crowded, monkeypatch, capsys):
@@ -137,7 +161,10 @@ def test_a_narrow_terminal_shows_every_number_whole(crowded, monkeypatch, capsys
     assert all(table.plain(row, one) in shown for row in table.rows for one in table.columns[3:])
 
 
-def test_the_findings_blame_the_game_where_its_equilibrium_is_worse_than_random_play(tmp_path):
+def test_a_game_whose_equilibrium_is_worse_than_random_play_has_no_score(tmp_path):
     # Nearly all take the short road, which then costs about 1; random play costs about 5/8.
-    results = compare(games="pigou:degree=2", learners="jsfp", rounds=60, seeds=1, out=tmp_path)
+    options = {"learners": ["jsfp", "random"], "rounds": 60, "seeds": 3, "out": tmp_path}
+    results = compare(games="pigou:degree=2", **options)
+    assert results.finals["score"].isna().all()
+    assert results.summary[["rank", "learner"]].to_numpy().tolist() == [[1, "random"], [2, "jsfp"]]
     assert findings(results)[-1].startswith("So does the pure equilibrium, at -0.9")

@@ -14,14 +14,14 @@ from mce_envs import games
 from mce_envs.baselines import Results, compare, write_report
 
 STORED = Path(__file__).parent / "results_v1"
+STORED_TASKS = STORED.with_name("results_v2")
 SMALL = {"games": ["braess"], "learners": ["ecfp", "jsfp"], "rounds": 10, "seeds": 2}
 MODULE = """
 from mce_envs.agents import Learner
 ROAD = {road}
-def unrelated(): return {unrelated}
 def choose(turn): return 0 * turn.actions + ROAD
 class Mine(Learner):
-    def act(self, memory, turn):  # {unrelated}
+    def act(self, memory, turn):
         return choose(turn), None
 """
 
@@ -38,8 +38,8 @@ def folder(tmp_path):
 
 @pytest.fixture
 def edit_module(tmp_path, monkeypatch):
-    def edit(road, unrelated=0):
-        (tmp_path / "edited.py").write_text(MODULE.format(road=road, unrelated=unrelated))
+    def edit(road):
+        (tmp_path / "edited.py").write_text(MODULE.format(road=road))
         sys.modules.pop("edited", None)
         importlib.invalidate_caches()
 
@@ -88,19 +88,6 @@ def test_runs_of_another_version_are_not_mixed_in(folder, monkeypatch):
     monkeypatch.setattr("mce_envs.__version__", "99")
     with pytest.raises(ValueError, match=r"used mce-envs .*, not 99"):
         compare(**SMALL, out=folder)
-
-
-def test_an_edited_learner_is_not_taken_for_the_old_one(edit_module, tmp_path):
-    mine = SMALL | {"learners": ["edited:Mine"], "out": tmp_path / "out"}
-    edit_module(road=0)
-    compare(**mine)
-    edit_module(road=0, unrelated=12345)
-    compare(**mine)
-    edit_module(road="0 + 1")
-    with pytest.raises(ValueError, match=r"'edited:Mine' has changed .*delete runs/edited-mine"):
-        compare(**mine)
-    shutil.rmtree(next(tmp_path.glob("out/runs/edited-mine*")))
-    assert compare(**mine).runs["braess", "edited:Mine"][0]["counts"][-1] == [0, 6, 0]
 
 
 def test_a_learner_that_failed_may_be_mended(edit_module, tmp_path):
@@ -182,7 +169,35 @@ def test_the_stored_folder_of_format_1_opens():
     assert results.missing["learner"].tolist() == ["split", "trainer"]
 
 
+def test_the_stored_folder_of_format_2_opens_whole():
+    """Release 0.2 wrote it. Every number in its files must be in a data frame."""
+    results = Results(STORED_TASKS)
+    paths = sorted(STORED_TASKS.glob("runs/*/*/*.json"))
+    assert len(results.finals) == len(paths) == 12
+    assert results.missing.empty
+    for run in (json.loads(path.read_text()) for path in paths):
+
+        def rows(frame, run=run):
+            key = [run["game"], run["learner"], run["seed"]]
+            return frame[(frame[["task", "learner", "seed"]] == key).all(axis=1)]
+
+        for split, saved in run["splits"].items():
+            assert rows(results.finals)[split].tolist() == [saved["score"]]
+            curve, times = rows(results.curves), rows(results.travel_times)
+            assert curve[curve["split"] == split]["score"].tolist() == saved["by_round"]
+            times = times[times["split"] == split].set_index("who")[["before", "after"]]
+            assert times.T.to_dict("list") == saved.get("travel_times", {})
+        training = run.get("training", {"steps": [], "scores": []})
+        assert rows(results.learning_curves)["steps"].tolist() == training["steps"]
+        assert rows(results.learning_curves)["score"].tolist() == training["scores"]
+    assert len(results.summary) == 6
+    assert len(results.notes()) == 3
+
+
 @pytest.mark.slow
-def test_the_stored_folder_of_format_1_gives_a_report(tmp_path):
-    page = write_report(Results(shutil.copytree(STORED, tmp_path / "copy")))
-    assert "4 runs missing" in page.read_text(encoding="utf-8")
+@pytest.mark.parametrize(
+    ("stored", "text"), [(STORED, "4 runs missing"), (STORED_TASKS, "Travel times")]
+)
+def test_a_stored_folder_gives_a_report(stored, text, tmp_path):
+    page = write_report(Results(shutil.copytree(stored, tmp_path / "copy")))
+    assert text in page.read_text(encoding="utf-8")

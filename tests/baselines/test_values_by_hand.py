@@ -74,9 +74,9 @@ def test_the_share_of_runs_that_reach_the_target(results):
 
 
 def test_a_table_shows_an_interval_from_low_to_high(results):
-    # Two runs score 1 and two score -0.5. With four seeds the interval reaches both extremes.
+    # Two runs score 1 and two score -0.5. The margin is t(3) = 3.182 times √0.75 / 2.
     table = tables.game_table(results, "roads")
-    assert table.rows[0][SCORE] == ("0.250", "[-0.500, 1.000]")
+    assert table.rows[0][SCORE] == ("0.250", "[-1.128, 1.628]")
 
 
 def test_seeds_of_one_batch_share_its_time(tmp_path, monkeypatch):

@@ -1,16 +1,17 @@
 """`compare` on tasks: scores, skipping, resuming, the leaderboard's rows and the report."""
 
+import dataclasses
 import json
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from mce_envs import games, tasks
 from mce_envs.baselines import Results, compare, leaderboard, write_report
 from mce_envs.baselines.cli import main
-
-ROAD = {"chosen": 0}
 
 
 def roads(split):
@@ -28,7 +29,7 @@ UNSEEN = tasks.Task("unseen", 1, "Without.", roads, "payoff", rounds=6)
 
 
 def one_road(observations):
-    return np.full(observations.shape[:2], ROAD["chosen"])
+    return np.zeros(observations.shape[:2], int)
 
 
 class Idle:
@@ -68,19 +69,32 @@ def test_runs_are_evaluations_and_what_a_task_refuses_is_skipped(tmp_path):
     assert "(leaderboard)" not in page
 
 
-def test_a_comparison_resumes_unless_its_policy_or_budget_has_changed(tmp_path, monkeypatch):
+def test_a_comparison_of_own_code_resumes_only_when_told_to(tmp_path):
     options = {"tasks": SEEN, "learners": [one_road, Idle()], "out": tmp_path, "budget": 100}
     first = compare(**options, seeds=1).finals
-    grown = compare(**options, seeds=2).finals
+    grown = compare(**options, seeds=2, resume=True).finals
     assert grown.query("seed == 0").to_numpy().tolist() == first.to_numpy().tolist()  # seconds too
     assert set(grown["learner"]) == {"one_road", "Idle"}
     with pytest.raises(ValueError, match="budget = 100, not 200"):
         compare(**options | {"budget": 200}, seeds=2)
     with pytest.raises(ValueError, match="holds another comparison"):
         compare(games="braess", learners="jsfp", out=tmp_path)
-    monkeypatch.setitem(ROAD, "chosen", 1)
-    with pytest.raises(ValueError, match="'one_road' has changed since its runs"):
+    with pytest.raises(ValueError, match="'one_road', which involves your own code"):
         compare(**options, seeds=2)
+
+
+class ForFourPlayers(Idle):
+    def train(self, env, seed, rounds):
+        super().train(env, seed, rounds)
+        return lambda observations: np.zeros((len(observations), 4), int)
+
+
+def test_a_policy_that_fails_on_transfer_keeps_its_training_and_its_test_score(tmp_path):
+    with pytest.warns(RuntimeWarning, match="ForFourPlayers .* failed on transfer"):
+        results = compare(tasks=SEEN, learners=ForFourPlayers(), seeds=1, budget=100, out=tmp_path)
+    assert results.finals["test"].tolist() == [tasks.evaluate(SEEN, one_road).score]
+    assert results.finals["transfer"].isna().all()
+    assert results.learning_curves["steps"].tolist() == [48, 96]
 
 
 def test_a_transfer_that_cannot_be_loaded_is_left_out_with_a_note(tmp_path):
@@ -88,6 +102,15 @@ def test_a_transfer_that_cannot_be_loaded_is_left_out_with_a_note(tmp_path):
     results = compare(tasks=task, learners="q_learning", seeds=1, out=tmp_path)
     assert results.notes() == ["far-v1: transfer is left out, as the city cannot be downloaded."]
     assert results.finals[["test", "transfer"]].isna().to_numpy().tolist() == [[False, True]]
+
+
+def test_a_modified_task_does_not_stand_beside_the_leaderboard(tmp_path):
+    easier = dataclasses.replace(tasks.get("noisy"), noise=0, delay=0, levels=roads)
+    results = compare(tasks=easier, learners="jsfp", seeds=1, out=tmp_path)
+    rows = results.standings[["task", "learner"]].to_numpy().tolist()
+    assert rows == [["noisy-v1 (modified)", "jsfp"]]
+    with pytest.raises(ValueError, match="has changed since its runs"):
+        compare(tasks=dataclasses.replace(easier, delay=1), learners="jsfp", seeds=1, out=tmp_path)
 
 
 def test_the_command_puts_the_leaderboard_beside_its_own_rows(tmp_path, capsys):
@@ -101,6 +124,8 @@ def test_the_command_puts_the_leaderboard_beside_its_own_rows(tmp_path, capsys):
     assert len(published)
     for row in published.itertuples():
         assert f"{row.learner} (leaderboard)" in printed
+    ranks = pd.read_csv(tmp_path / "out" / "summary.csv")["rank"].tolist()
+    assert ranks == [int(re.search(r"(\d+) +q_learning  ", printed)[1])] != [1]
     assert json.loads((tmp_path / "out" / "comparison.json").read_text())["format_version"] == 2
 
 
