@@ -23,17 +23,23 @@ from mce_envs.observations.neighbours import Links
 FORMAT, FORMAT_VERSION = "mce-envs trained policy", "1"
 
 FilePath = str | os.PathLike[str]
+_Classes = Mapping[str, type]
+_NONE: _Classes = {}
 
 
-def write(path: FilePath, kind: str, content: Mapping[str, Any]) -> None:
+def write(path: FilePath, kind: str, content: Mapping[str, Any], classes: _Classes = _NONE) -> None:
     """Write a policy to exactly `path`; if that fails, an older file stays as it was.
 
-    `content` nests dicts and lists of plain values, arrays of any engine, slices and observation
-    parts. Tuples come back as lists, and keys that are digits as integers.
+    `content` nests dicts and lists of plain values, arrays of any engine, slices, observation
+    parts, and any of `classes`. Tuples come back as lists, and keys of digits as integers.
     """
     arrays: dict[str, np.ndarray] = {}
 
     def encode(value: Any, name: str) -> Any:
+        if isinstance(value, type):
+            if classes.get(value.__name__) is not value:
+                raise TypeError(f"cannot save {name}: the file holds no code, and {value} is code")
+            return {"$class": value.__name__}
         if isinstance(value, np.generic):
             return value.item()
         if is_array_api_obj(value):
@@ -61,13 +67,15 @@ def kind_of(path: FilePath) -> str:
         return file.metadata()["kind"]
 
 
-def read(path: FilePath, framework: str = "numpy") -> dict[str, Any]:
+def read(path: FilePath, framework: str = "numpy", classes: _Classes = _NONE) -> dict[str, Any]:
     """Return the `content` that `write` got, with the arrays of "numpy" or "torch"."""
 
     def decode(value: dict[str, Any]) -> Any:
         match value:
             case {"$array": name}:
                 return file.get_tensor(name)
+            case {"$class": name}:
+                return checks.lookup("class", name, classes)
             case {"$part": [name, settings]}:
                 return checks.lookup("observation part", name, _subclasses(Part))(**settings)
             case {"$graph": edges}:

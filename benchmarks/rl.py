@@ -9,6 +9,7 @@ import argparse
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from pettingzoo.utils import BaseParallelWrapper
 
 import mce_envs
 from mce_envs import specs
-from mce_envs.baselines.trainers import DQN, TRAINERS
+from mce_envs.baselines.trainers import DQN, TRAINERS, factory_of
 from mce_envs.games import Game
 from mce_envs.registry import make_game
 
@@ -50,10 +51,9 @@ class ShuffledRewards(BaseParallelWrapper):
         return observations, dict(zip(rewards, dealt, strict=True)), *rest
 
 
-class OneCoinDQN(DQN):
-    """The baseline's settings on SB3's own DQN."""
-
-    algorithm = "algorithms:DQN"
+def one_coin_dqn() -> Any:
+    """Return the baseline's settings on SB3's own DQN."""
+    return factory_of(replace(DQN().algorithm, model="DQN"))()
 
 
 def train(
@@ -132,7 +132,7 @@ def traps() -> bool:
     without_id = [train(game, ppo(with_id=False), seed) for seed in seeds]
     report("`ppo:with_id=false`", without_id, ends)
     report("its likeliest action", [likeliest(game, x.trained) for x in without_id], ends)
-    report("`dqn` with SB3's one coin", [train(game, OneCoinDQN(), s) for s in seeds], ends)
+    report("`dqn` with SB3's one coin", [train(game, one_coin_dqn(), s) for s in seeds], ends)
     for among in ("players", "rounds"):
         shuffled = [train(game, ppo(), seed, shuffle=among) for seed in seeds]
         report(f"`ppo`, rewards shuffled among {among}", shuffled, ends)

@@ -6,10 +6,7 @@ from typing import TypeAlias, TypeGuard
 
 from mce_envs.agents import NAMED, Learner, from_spec, make_learner, resolve
 from mce_envs.agents.mixtures import Mixture, is_mixture
-from mce_envs.baselines.trainers import TRAINERS, Trainer
-from mce_envs.baselines.trainers.settings import Baseline
-from mce_envs.baselines.trainers.tolls import TollPPO
-from mce_envs.checks import require
+from mce_envs.baselines.trainers import TRAINERS, SB3Trainer, Trainer, import_sb3
 from mce_envs.observations import Delayed, Noisy, Part, RunningMean, parts_of
 from mce_envs.tasks import entrants
 
@@ -42,10 +39,8 @@ def make_algorithm(source: object) -> Algorithm:
 
 def require_extra(algorithm: object) -> None:
     """Refuse a missing extra before any run, and load torch before a run's clock starts."""
-    if isinstance(algorithm, Baseline):
-        require("mce_envs.baselines.trainers.training", "rl").algorithm_of(algorithm)
-    elif isinstance(algorithm, TollPPO):
-        require("stable_baselines3", "rl")
+    if isinstance(algorithm, SB3Trainer):
+        import_sb3()
 
 
 def is_trainer(algorithm: object) -> TypeGuard[Trainer]:

@@ -21,7 +21,7 @@ from mce_envs.baselines.experiments.folder import (
 from mce_envs.baselines.experiments.scenarios import ScenarioSpec
 from mce_envs.baselines.experiments.settings import TAIL, Experiment
 from mce_envs.baselines.files import file_name
-from mce_envs.baselines.trainers.settings import Baseline
+from mce_envs.baselines.trainers import SB3Trainer
 from mce_envs.games import Game
 from mce_envs.scenario import Scenario
 from mce_envs.tasks.entrants import is_function
@@ -91,11 +91,10 @@ def _entrant(name: str, source: object, entrant: Any, versions: dict[str, str]) 
             "own_code": entrant is not None,
             "source": source if isinstance(source, str) else name,
         }
-    elif isinstance(entrant, Baseline):
-        given = vars(entrant) | entrant.task_settings
+    elif isinstance(entrant, SB3Trainer):
         record["settings"] = {
-            key: repr(given[key])
-            for key in record["settings"]
+            key: repr(value)
+            for key, value in entrant.task_settings.items()
             if key not in ("observation", "centred")
         }
     return record | {"observation": "as each task shows it", "sees": "each task's feedback"}

@@ -1,58 +1,91 @@
-"""A trained policy: act with it, evaluate it, save it and load it."""
+"""A trained SB3 policy: act with it, evaluate it, save it and load it."""
 
+import base64
 import hashlib
 import io
-import os
+import json
+import pickle
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
-from stable_baselines3 import DQN
-from stable_baselines3.common.save_util import load_from_zip_file
+from gymnasium import spaces
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
-from mce_envs import atomic, checks
 from mce_envs.adapters.batch import BatchEnv
-from mce_envs.agents import Learner, Seats, Turn
+from mce_envs.agents import Learner, Seats, Turn, policy_file
+from mce_envs.agents.base import Authority, View
 from mce_envs.agents.choosing import in_proportion
 from mce_envs.agents.frozen import as_agents_see
 from mce_envs.arrays import Array
-from mce_envs.baselines.trainers.isolation import isolated
+from mce_envs.baselines.trainers.models import CLASSES
 from mce_envs.checks import check_int, check_numeric
 from mce_envs.core.recorder import Recorder, Run
 from mce_envs.observations import Observation, parts_of
 from mce_envs.registry import GameLike, make_game
-
-_SAVED_AS = "mce_envs_policy"
+from mce_envs.tasks.seeding import seeded
 
 _State: TypeAlias = tuple[torch.Tensor, ...] | None  # an LSTM's, or None at an episode's start
 
+# A model's attributes of these types are its settings, apart from those of one process.
+_PLAIN, _LOCAL = (bool, int, float, str, type, NoneType), ("start_time", "_custom_logger")
 
-class Trained:
-    """The SB3 `model` that a baseline trained, and the `observation` that it needs.
+# What the zip files of earlier releases call classes that have another name today.
+_RENAMED = {
+    "Tanh": "FastTanh",
+    "RecurrentPPO": "SequencePPO",
+    "IndependentPPO": "PPO",
+    "_IndependentPolicy": "IndependentPolicy",
+}
 
-    It always samples its actions: a shared policy's likeliest action can be the same for everyone.
-    It goes wherever a learner does.
-    """
 
-    def __init__(self, model: Any, observation: Observation) -> None:
+class TrainedModel:
+    """The SB3 `model` that a trainer returned, and the `observation` that it needs."""
+
+    def __init__(self, model: Any, observation: Observation | None = None) -> None:
         self.model, self.observation = model, observation
-        setattr(model, _SAVED_AS, (type(model), observation))  # SB3 saves a model's attributes
 
-    def __getstate__(self) -> bytes:
-        # The model holds its training environment and buffers, which SB3's own format leaves out.
-        content = io.BytesIO()
-        self.model.save(content)
-        return content.getvalue()
-
-    def __setstate__(self, content: bytes) -> None:
-        self.model, self.observation = _read(io.BytesIO(content), "the pickle")
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The model holds its training environment and buffers, which a copy must leave out.
+        return _rebuild, (self._content(),)
 
     def fingerprint(self) -> str:
-        """Hash the weights. A pickle's hash would not do: SB3 writes the time into it."""
+        """Hash the weights. A pickle's hash would not do: torch writes addresses into it."""
         weights = torch.nn.utils.parameters_to_vector(self.model.policy.parameters())
         return hashlib.sha256(weights.detach().numpy().tobytes()).hexdigest()
+
+    def save(self, path: policy_file.FilePath) -> None:
+        """Write the weights and settings to exactly `path`, for `trainers.load`."""
+        policy_file.write(path, "sb3", self._content(), CLASSES)
+
+    def _content(self) -> dict[str, Any]:
+        """Return what `_rebuild` needs: arrays, plain values, and classes."""
+        model = self.model
+        plain = {k: x for k, x in vars(model).items() if isinstance(x, _PLAIN) and k not in _LOCAL}
+        plain |= {"policy_kwargs": model.policy_kwargs, "learning_rate": model.lr_schedule(1.0)}
+        return {
+            "model": type(model),
+            "observation": self.observation,
+            "observation_space": _bounds(model.observation_space),
+            "action_space": _bounds(model.action_space),
+            "settings": plain,
+            "weights": model.get_parameters(),
+        }
+
+
+class Trained(TrainedModel):
+    """A policy for players. It goes wherever a learner does.
+
+    It always samples its actions: a shared policy's likeliest action can be the same for everyone.
+    """
+
+    observation: Observation
 
     def as_learner(self) -> "TrainedLearner":
         """Return this policy in the learners' protocol. `play` calls it itself."""
@@ -77,17 +110,18 @@ class Trained:
                 f"observations must have shape (..., {length}), got {observations.shape}"
             )
         rows = torch.tensor(observations.reshape(-1, length), dtype=torch.float32)
+        model, policy = self.model, self.model.policy
         with torch.no_grad():
-            if isinstance(self.model, DQN):
-                epsilon, best = self.model.exploration_rate, self.model.q_net(rows).argmax(1)
+            if isinstance(self.model, OffPolicyAlgorithm):  # ε-greedy, as DQN is
+                epsilon, best = model.exploration_rate, policy._predict(rows)
                 probs = epsilon / m + (1 - epsilon) * (best.numpy()[:, None] == np.arange(m))
-            elif lstm := getattr(self.model.policy, "lstm_actor", None):
-                state = state or (torch.zeros(1, len(rows), lstm.hidden_size),) * 2
-                goes_on = torch.zeros(len(rows))
-                found, state = self.model.policy.get_distribution(rows, state, goes_on)
+            elif isinstance(policy, RecurrentActorCriticPolicy):
+                layers, _, width = policy.lstm_hidden_state_shape
+                state = state or (torch.zeros(layers, len(rows), width),) * 2
+                found, state = policy.get_distribution(rows, state, torch.zeros(len(rows)))
                 probs = found.distribution.probs.numpy()
             else:
-                probs = self.model.policy.get_distribution(rows).distribution.probs.numpy()
+                probs = policy.get_distribution(rows).distribution.probs.numpy()
         return probs.astype(np.float64).reshape(*observations.shape[:-1], m), state
 
     def act(self, observations: Any, random: np.random.Generator) -> Any:
@@ -130,17 +164,6 @@ class Trained:
             observations, *_ = env.step(_sampled(probabilities, random))
         return recorder.run()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the policy to exactly `path`, as SB3's zip file."""
-        atomic.save(path, self.__getstate__())
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Trained":
-        """Return the policy that `save` wrote."""
-        path = checks.check_path("path", path)
-        with path.open("rb") as file:
-            return cls(*_read(file, str(path)))
-
 
 @dataclass(frozen=True)
 class TrainedLearner(Learner):
@@ -165,20 +188,75 @@ class TrainedLearner(Learner):
         return in_proportion(e, weights, turn.random[0]), state
 
 
+class TrainedAuthority(TrainedModel, Authority):
+    """A policy for the toll authority, which plays its mean action."""
+
+    def act(self, state: Any, view: View) -> tuple[np.ndarray, Any]:
+        return self.model.predict(view.observations, state, deterministic=True)
+
+
 def _sampled(probabilities: np.ndarray, random: np.random.Generator) -> np.ndarray:
     totals = probabilities.cumsum(-1)
     draws = random.random((*totals.shape[:-1], 1)) * totals[..., -1:]
     return (totals <= draws).sum(-1)
 
 
-def _read(file: io.BufferedIOBase, name: str) -> tuple[Any, Observation]:
-    """Return the model and the observation in a saved policy."""
-    with isolated(0):  # building a network draws its weights
-        try:
-            algorithm, observation = (load_from_zip_file(file, device="cpu")[0] or {})[_SAVED_AS]
-        except (KeyError, ValueError):
-            raise ValueError(f"{name} is not a policy that Trained.save wrote") from None
-        model = algorithm.load(file, device="cpu")
+def from_file(path: Path) -> TrainedModel:
+    """Return the policy that `save` wrote."""
+    content = policy_file.read(path, "torch", CLASSES)
+    with policy_file.reading(path):
+        return _rebuild(content)
+
+
+def _rebuild(content: dict[str, Any]) -> TrainedModel:
+    """Build a model from `TrainedModel._content`, in the steps of SB3's own `load`."""
+    settings, observation = content["settings"], content["observation"]
+    with seeded(0):  # building a network draws its weights
+        model = content["model"](
+            settings["policy_class"], None, device="cpu", _init_setup_model=False
+        )
+        vars(model).update(settings)
+        model.observation_space = _space(content["observation_space"])
+        model.action_space = _space(content["action_space"])
+        model._setup_model()
+    model.set_parameters(content["weights"])
+    if observation is None:
+        return TrainedAuthority(model)
+    return Trained(model, tuple(observation) if isinstance(observation, list) else observation)
+
+
+def _bounds(space: spaces.Discrete | spaces.Box) -> int | list[np.ndarray]:
+    return int(space.n) if isinstance(space, spaces.Discrete) else [space.low, space.high]
+
+
+def _space(bounds: int | list[Array]) -> spaces.Space:
+    """Undo `_bounds`."""
+    if isinstance(bounds, int):
+        return spaces.Discrete(bounds)
+    low, high = map(np.asarray, bounds)
+    return spaces.Box(low, high, dtype=low.dtype.type)
+
+
+class _ReleasedUnpickler(pickle.Unpickler):
+    """Finds today's classes under the paths that releases 0.1.0 and 0.2.0 pickled."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.startswith("mce_envs.baselines.trainers."):
+            return CLASSES[_RENAMED.get(name, name)]
+        return super().find_class(module, name)
+
+
+def from_zip(path: Path) -> Trained:
+    """Return the policy in a zip file of SB3's, as releases 0.1.0 and 0.2.0 saved it."""
+    with policy_file.reading(path), zipfile.ZipFile(path) as archive:
+        unpickled = {
+            key: _ReleasedUnpickler(io.BytesIO(base64.b64decode(value[":serialized:"]))).load()
+            for key, value in json.loads(archive.read("data")).items()
+            if isinstance(value, dict) and ":serialized:" in value
+        }
+        kind, observation = unpickled["mce_envs_policy"]
+    with seeded(0), path.open("rb") as file:
+        model = kind.load(file, device="cpu", custom_objects=unpickled)
     if not parts_of(observation) and model.observation_space.shape != (1,):
         observation = "centroid"  # what release 0.1.0 showed to a policy with no parts
-    return model, observation
+    return Trained(model, observation)

@@ -1,6 +1,6 @@
 """Stable-Baselines3's vector API. Importing this module needs the extra `rl`."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
@@ -14,10 +14,48 @@ from mce_envs.checks import check_int, check_size
 from mce_envs.registry import GameLike
 
 
-class SlotsVecEnv(VecEnv):
-    """A `VecEnv` whose slots are players: they share one object, and end their episodes at once."""
+class GameVecEnv(Adapter, VecEnv):
+    """One slot per agent, game after game, so that one SB3 model plays all the agents.
 
+    The slots share one object, and end their episodes at once.
+    """
+
+    _kind: type[BatchEnv] = BatchEnv
     _seed: int | None = None
+
+    def __init__(self, game: GameLike = None, n_games: int = 1, **options: Any) -> None:
+        self._fill_slots(numpy_batch(game, n_games, options, self._kind))
+
+    def _fill_slots(self, batch: BatchEnv) -> None:
+        self._attach(batch)
+        slots = batch.n_games * batch.n_agents
+        check_size(
+            "the slots' observations",
+            slots * batch.single_observation_space.shape[0],
+            "each slot needs its own copy: observe 'centroid' or 'regrets', or play fewer games",
+        )
+        super().__init__(slots, batch.single_observation_space, batch.single_action_space)
+        self.metadata = dict(batch.metadata)
+
+    def reset(self) -> np.ndarray:
+        seed, options = self._episode_seed(self._take_seed()), self._options[0]
+        if any(one != options for one in self._options):
+            raise ValueError("the slots share one environment: give all the same options")
+        observations, metrics = self.batch.begin(seed, options)
+        self._reset_options()
+        self.reset_infos = list(infos_of(self.batch, metrics))
+        return writable_rows(self.batch, observations)
+
+    def step_wait(self) -> Any:
+        batch = self.batch
+        batch.check_running()
+        observations, rewards, metrics = batch.advance(checked_slots(batch, self._actions))
+        rows, infos = writable_rows(batch, observations), list(infos_of(batch, metrics))
+        return self._result(rows, rewards.flatten(), batch.is_over, infos, bootstraps=True)
+
+    def get_images(self) -> list[np.ndarray]:
+        """Return one picture per game."""
+        return [self.batch.render("rgb_array", game) for game in range(self.batch.n_games)]
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Seed the next reset. Unlike SB3's own, it leaves the global generator alone."""
@@ -51,59 +89,19 @@ class SlotsVecEnv(VecEnv):
         seed, self._seed = self._seed, None
         return seed
 
-    def _result(self, rows: np.ndarray, rewards: np.ndarray, ended: bool, infos: list) -> Any:
-        """Return a step's result; at an episode's end, with the next one's first observations."""
-        if ended:
-            for info, row in zip(infos, rows, strict=True):
-                info["TimeLimit.truncated"], info["terminal_observation"] = True, row
+    def _result(
+        self, rows: np.ndarray, rewards: np.ndarray, ended: bool, infos: list, bootstraps: bool
+    ) -> Any:
+        """Return a step's result; at an episode's end, with the next one's first observations.
+
+        With `bootstraps`, that end is a truncation, at which SB3 adds the value of what follows.
+        """
+        if ended and bootstraps:
+            infos = [
+                info | {"TimeLimit.truncated": True, "terminal_observation": row}
+                for info, row in zip(infos, rows, strict=True)
+            ]
         return self.reset() if ended else rows, rewards, np.full(self.num_envs, ended), infos
-
-
-class GameVecEnv(Adapter, SlotsVecEnv):
-    """One slot per agent, game after game, so that one SB3 model plays all the agents."""
-
-    _kind: type[BatchEnv] = BatchEnv
-
-    def __init__(self, game: GameLike = None, n_games: int = 1, **options: Any) -> None:
-        self._fill_slots(numpy_batch(game, n_games, options, self._kind))
-
-    @classmethod
-    def over(cls, batch: BatchEnv) -> Self:
-        """Return this form of an environment that exists."""
-        env = cls.__new__(cls)
-        env._fill_slots(batch)
-        return env
-
-    def _fill_slots(self, batch: BatchEnv) -> None:
-        self._attach(batch)
-        slots = batch.n_games * batch.n_agents
-        check_size(
-            "the slots' observations",
-            slots * batch.single_observation_space.shape[0],
-            "each slot needs its own copy: observe 'centroid' or 'regrets', or play fewer games",
-        )
-        super().__init__(slots, batch.single_observation_space, batch.single_action_space)
-        self.metadata = dict(batch.metadata)
-
-    def reset(self) -> np.ndarray:
-        seed, options = self._episode_seed(self._take_seed()), self._options[0]
-        if any(one != options for one in self._options):
-            raise ValueError("the slots share one environment: give all the same options")
-        observations, metrics = self.batch.begin(seed, options)
-        self._reset_options()
-        self.reset_infos = list(infos_of(self.batch, metrics))
-        return writable_rows(self.batch, observations)
-
-    def step_wait(self) -> Any:
-        batch = self.batch
-        batch.check_running()
-        observations, rewards, metrics = batch.advance(checked_slots(batch, self._actions))
-        rows, infos = writable_rows(batch, observations), list(infos_of(batch, metrics))
-        return self._result(rows, rewards.flatten(), batch.is_over, infos)
-
-    def get_images(self) -> list[np.ndarray]:
-        """Return one picture per game."""
-        return [self.batch.render("rgb_array", game) for game in range(self.batch.n_games)]
 
 
 class TollVecEnv(GameVecEnv):

@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -46,12 +47,14 @@ def test_games_made_of_lambdas_continue_in_a_new_process_whatever_its_hash_seed(
 
 
 def test_without_sb3_one_line_names_the_extra():
-    child = python("""
+    saved = Path(__file__).parents[1] / "trainers" / "policies_v2" / "ppo.zip"
+    child = python(f"""
 import sys
 sys.modules["stable_baselines3"] = sys.modules["torch"] = None
 import mce_envs
 from mce_envs.baselines.trainers import TRAINERS, load
-for call in mce_envs.sb3_vec_env, lambda: TRAINERS["ppo"]().train(None, 0, 1), lambda: load("x"):
+train = lambda: TRAINERS["ppo"]().train(None, 0, 1)
+for call in mce_envs.sb3_vec_env, train, lambda: load({str(saved)!r}):
     try:
         call()
     except ModuleNotFoundError as error:

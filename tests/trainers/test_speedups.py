@@ -7,7 +7,7 @@ from mce_envs.baselines.trainers import IPPO, PPO
 
 sb3 = pytest.importorskip("stable_baselines3")
 torch = pytest.importorskip("torch")
-speedups = pytest.importorskip("mce_envs.baselines.trainers.speedups")
+models = pytest.importorskip("mce_envs.baselines.trainers.models")
 SB3Policy = sb3.common.policies.ActorCriticPolicy
 
 
@@ -18,7 +18,7 @@ def trained_model(trainer):
 
 def test_tanh_and_its_gradient():
     x = torch.linspace(-100, 100, 2001, requires_grad=True)
-    ours, theirs = speedups.Tanh()(x), x.tanh()
+    ours, theirs = models.FastTanh()(x), x.tanh()
     torch.testing.assert_close(ours, theirs, atol=1e-6, rtol=0)
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), x) for y in (ours, theirs)))
 

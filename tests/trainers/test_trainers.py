@@ -9,14 +9,25 @@ from pettingzoo.utils import BaseParallelWrapper
 
 import mce_envs
 from mce_envs import games, specs
-from mce_envs.baselines.trainers import DQN, IPPO, PPO, TRAINERS, Trainer, load
+from mce_envs.baselines.trainers import (
+    DQN,
+    IPPO,
+    PPO,
+    TOLL_TRAINERS,
+    TRAINERS,
+    Trainer,
+    factory_of,
+    load,
+)
+from mce_envs.baselines.trainers.table import ALGORITHMS, Algorithm
 
 sb3 = pytest.importorskip("stable_baselines3")
 torch = pytest.importorskip("torch")
 
 COSTS = np.array([[0, 1], [0.5, 1], [1, 2]])
 GAME = games.CongestionGame(COSTS.tolist(), n_players=5)
-every_trainer = pytest.mark.parametrize("name", TRAINERS)
+SB3_NAMES = [row.name for row in ALGORITHMS if not row.sets_tolls]
+every_trainer = pytest.mark.parametrize("name", SB3_NAMES)
 
 
 def small(name, **settings):
@@ -144,6 +155,38 @@ def test_a_trained_policy_samples_as_its_sb3_model_does(trainer):
         assert shares == pytest.approx(trained.probabilities(rows[0]), abs=0.03)
 
 
+@pytest.mark.parametrize("name", TOLL_TRAINERS)
+def test_a_saved_authority_sets_the_same_tolls(name, tmp_path):
+    env = mce_envs.toll_env(max_cycles=3)
+    trained = TOLL_TRAINERS[name](hidden=8).train(env, 0, 6)
+    trained.save(tmp_path / "authority")
+    copies = trained, load(tmp_path / "authority"), pickle.loads(pickle.dumps(trained))
+    observation = env.reset(seed=0)[0]
+    first, *others = (mce_envs.authorities.policy(x, env)(observation).tolist() for x in copies)
+    assert others == [first, first]
+
+
+def test_a_saved_policy_names_no_module_and_can_name_no_other_class(tmp_path):
+    trained_on(small("ppo"))[0].save(path := tmp_path / "policy")
+    content = path.read_bytes()
+    assert b"mce_envs." not in content
+    assert b"stable_baselines3" not in content
+    path.write_bytes(content.replace(b"FastTanh", b"os.abort"))
+    with pytest.raises(ValueError, match=r"policy is not a policy.*class 'os\.abort'"):
+        load(path)
+
+
+def test_a_new_algorithm_is_one_row(tmp_path):
+    def keywords(s, slots, rounds):
+        return {"n_steps": rounds, "batch_size": rounds * slots}
+
+    make = factory_of(Algorithm("trpo", "TRPO", keywords, defaults={"update_every": 5}))
+    trained, counts = trained_on(make(hidden=8))
+    trained.save(tmp_path / "policy")
+    assert (len(counts), trained.model.n_steps) == (20, 5)
+    assert torch.equal(weights(load(tmp_path / "policy")), weights(trained))
+
+
 def test_load_refuses_other_files(tmp_path):
     (tmp_path / "notes.zip").write_text("hello")
     sb3.A2C("MlpPolicy", mce_envs.sb3_vec_env(GAME), device="cpu").save(tmp_path / "plain.zip")
@@ -178,6 +221,7 @@ def test_tensorboard_holds_the_gaps_of_the_rounds_played(name, metrics, tmp_path
         ("ippo:hidden=0", "hidden must be greater than or equal to 1"),
         ("dqn:update_every=1", "update_every must be greater than or equal to 2"),
         ("ppo:tensorboard=3", "tensorboard must be a path"),
+        ("a2c:epochs=2", "epochs"),
         ("ippo:with_id=false", "ippo needs with_id"),
     ],
 )
