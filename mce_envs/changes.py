@@ -1,13 +1,14 @@
 """Changes to a congestion game within an episode: resource r costs `factor · c_r(k) + extra`.
 
 Several changes' factors multiply, and their extras add. They act on the cost without tolls: fixed
-tolls stay, and marginal-cost tolls follow. Rounds count from 1.
+tolls stay, and marginal-cost tolls follow. A `Closure` takes resources away. Rounds count from 1.
 """
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,9 +19,9 @@ from mce_envs.checks import check_float, check_int, check_list
 from mce_envs.games import CongestionGame
 from mce_envs.statistics import Count
 
-__all__ = ["Change", "Day", "Drift", "Event", "Incidents"]
+__all__ = ["Change", "Closure", "Day", "Drift", "Event", "Incidents"]
 
-_LAST_ROUND = 2**31 - 1
+LAST_ROUND = 2**31 - 1
 
 
 class Day(NamedTuple):
@@ -58,59 +59,105 @@ class Change(ABC):
     def apply(self, memory: Any, day: Day) -> tuple[Array, Array, Any]:
         """Return the round's factor and extra, which broadcast to `shape`, and the next memory."""
 
+    def planned(self) -> Sequence["Period"]:
+        """Return the costs that this change plans, as a list of `Event`; by default none.
+
+        A road network adds the detours that they call for, and opens them when the first one
+        starts. The costs themselves still come from `apply`. A `Closure` in the list takes place.
+        """
+        return ()
+
     def for_game(self, game: CongestionGame) -> Self:
         """Return this change as it applies to `game`, or refuse that game."""
         return self
 
 
 @dataclass(frozen=True)
-class Event(Change):
-    """A planned change, such as a closure, in the rounds from `start` to `end`, both included.
-
-    Args:
-        start, end: Its first and last round; None lasts to the end of the episode.
-        resources: A list of their numbers; by default all. On a road network, a link may also be
-            a pair of end nodes, a `link_id` or a `name`, as in `[(10, 15), "7", "High Street"]`.
-        factor, extra: What the costs are multiplied by, and what is then added.
-    """
+class Period(Change):
+    """What `Event` and `Closure` share: some resources, from round `start` to round `end`."""
 
     start: int
     end: int | None = None
     resources: Sequence[Any] | None = None
-    factor: float = 1.0
-    extra: float = 0.0
     _numbers: ClassVar[list[int]]  # of `resources`; `for_game` sets them
 
     def __post_init__(self) -> None:
-        check_int("start", self.start, 1, _LAST_ROUND)
+        check_int("start", self.start, 1, LAST_ROUND)
         if self.end is not None:
-            check_int("end", self.end, self.start, _LAST_ROUND)
+            check_int("end", self.end, self.start, LAST_ROUND)
         if self.resources is not None:
             resources = check_list("resources", self.resources, "resources")
             if not resources:
                 raise ValueError("resources must name at least one resource")
             if not isinstance(self.resources, tuple):  # which may be one link's end nodes
                 vars(self)["resources"] = resources
-        factor, extra = check_float("factor", self.factor, 0), check_float("extra", self.extra)
-        if (factor, extra) == (1, 0):
-            raise ValueError("an Event needs a factor or an extra; a large extra closes a road")
-        vars(self).update(factor=factor, largest_factor=max(factor, 1.0))
-        vars(self).update(extra=extra, largest_extra=abs(extra))
+
+    def planned(self) -> Sequence["Period"]:
+        return [self]
 
     def for_game(self, game: CongestionGame) -> Self:
         if self.resources is None:
             return self
-        event = replace(self)
-        vars(event)["_numbers"] = game.numbers_of("resources", self.resources)
-        return event
+        period = copy.copy(self)
+        vars(period)["_numbers"] = game.numbers_of("resources", self.resources)
+        return period
+
+    def affected(self, n_resources: int) -> np.ndarray:
+        """Return 1 for each of its resources, and 0 for the others."""
+        affected = np.zeros(n_resources)
+        affected[slice(None) if self.resources is None else self._numbers] = 1
+        return affected
+
+
+@dataclass(frozen=True)
+class Closure(Period):
+    """Nobody uses the resources in the rounds from `start` to `end`, both included.
+
+    A player who chooses a route through one takes its population's cheapest open route, and is
+    paid for that. "Cheapest" is at a load of 1, in the level's own costs without tolls, and the
+    lowest action wins a tie. A closure that leaves a population no route is refused.
+
+    Args:
+        start, end: Its first and last round; None lasts to the end of the episode.
+        resources: A list of their numbers. On a road network, a link may also be a pair of end
+            nodes, a `link_id` or a `name`, as in `[(10, 15), "7", "High Street"]`.
+    """
+
+    def __post_init__(self) -> None:
+        if self.resources is None:
+            raise TypeError("a Closure needs resources, as in Closure(100, 300, resources=[2])")
+        super().__post_init__()
+
+    def apply(self, memory: None, day: Day) -> tuple[float, float, None]:
+        return 1.0, 0.0, None
+
+
+@dataclass(frozen=True)
+class Event(Period):
+    """A planned change of costs, such as roadworks, in the rounds from `start` to `end`.
+
+    Args:
+        start, end: Its first and last round; None lasts to the end of the episode.
+        resources: As in `Closure`; by default all.
+        factor, extra: What the costs are multiplied by, and what is then added.
+    """
+
+    factor: float = 1.0
+    extra: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        factor, extra = check_float("factor", self.factor, 0), check_float("extra", self.extra)
+        if (factor, extra) == (1, 0):
+            raise ValueError("an Event needs a factor or an extra; to close a road, use Closure")
+        vars(self).update(factor=factor, largest_factor=max(factor, 1.0))
+        vars(self).update(extra=extra, largest_extra=abs(extra))
 
     def reset(self, e: Engine, shape: tuple[int, int]) -> Array:
-        affected = np.zeros((1, shape[1]))
-        affected[0, slice(None) if self.resources is None else self._numbers] = 1
-        return e.asarray(affected)
+        return e.asarray(self.affected(shape[1])[None])
 
     def apply(self, memory: Array, day: Day) -> tuple[Array, Array, Array]:
-        hit = memory * ((day.round >= self.start) & (day.round <= (self.end or _LAST_ROUND)))
+        hit = memory * ((day.round >= self.start) & (day.round <= (self.end or LAST_ROUND)))
         return hit * self.factor + (1 - hit), hit * self.extra, memory
 
 

@@ -1,21 +1,28 @@
 """Games that change: a level is drawn for each episode, and changes act within it."""
 
+import bisect
 import math
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from mce_envs.arrays import NUMPY, Array, Engine, engine_of
-from mce_envs.changes import Change, Day, Drift, Event, Incidents
-from mce_envs.checks import LARGEST_PAYOFF, Fixed, check_float, check_int, check_list
+from mce_envs.arrays import Array, Engine
+from mce_envs.changes import LAST_ROUND, Change, Closure, Day, Drift, Event, Incidents, Period
+from mce_envs.checks import LARGEST_PAYOFF, Fixed, check_float, check_int, check_list, check_size
 from mce_envs.games import CongestionGame, Game
-from mce_envs.games.params import Params, map_arrays
+from mce_envs.games.params import Effects, Params
 from mce_envs.statistics import Count
 
 MAX_LEVELS = 1_000_000
 _EVEN_POINTS = 100
+_MAX_TRIED_SINGLY = 8  # tollable resources
+
+
+class MissingDetoursWarning(UserWarning):
+    """A change plans no costs, so a road network has no routes around what it does."""
 
 
 class Scenario:
@@ -27,33 +34,55 @@ class Scenario:
         levels: A game, or a list of games that share their family, players, populations and
             routes. Road networks with the same links and demand take the union of their routes.
         changes: A list of objects from `mce_envs.changes`, for congestion games.
+        warn: Whether to give a `MissingDetoursWarning` if a road network may lack routes.
+
+    Attributes:
+        levels: The games, with any detours open.
+        stacked: One game with the numbers of all levels, as they are before round 1.
 
     Examples:
         >>> from mce_envs import games, play
-        >>> closure = Scenario(games.pigou(4), [Event(start=51, resources=[1], extra=10)])
-        >>> play(closure, "jsfp", rounds=100).counts[0, -1].tolist()
-        [4, 0]
+        >>> closure = Scenario(games.pigou(4), [Closure(start=51, resources=[1])])
+        >>> play(closure, "jsfp", rounds=100).game_at().loads([0, 1, 1, 1]).tolist()
+        [4.0, 0.0]
     """
 
     levels, changes = Fixed[tuple[Game, ...]](), Fixed[tuple[Change, ...]]()
+    _possible_tolls: Sequence[np.ndarray] = ()
 
-    def __init__(self, levels: Game | Sequence[Game], changes: Sequence[Change] = ()) -> None:
-        given = _checked_levels(levels)
+    def __init__(
+        self, levels: Game | Sequence[Game], changes: Sequence[Change] = (), *, warn: bool = True
+    ) -> None:
+        self._given = given = _checked_levels(levels)
         self.changes = _checked_changes(changes, given[0])
         self.n_resources = getattr(given[0], "n_resources", 0)
         self.draws = sum(change.draws for change in self.changes) * self.n_resources
+        self._cost_changes = [change for change in self.changes if type(change) is not Closure]
         # Events count together only where they meet, so that a timetable keeps tight bounds.
-        factors, extras = self._planned()
-        rest = [change for change in self.changes if type(change) is not Event]
-        self.largest_factor = float(factors.max(initial=1)) * math.prod(
-            c.largest_factor for c in rest
+        events = _Timetable([c for c in self.changes if type(c) is Event], self.n_resources)
+        rest = [change for change in self._cost_changes if type(change) is not Event]
+        self.largest_factor = float(events.factors.max(initial=1)) * math.prod(
+            change.largest_factor for change in rest
         )
-        self.largest_extra = float(abs(extras).max(initial=0)) + sum(c.largest_extra for c in rest)
+        self.largest_extra = float(abs(events.extras).max(initial=0)) + sum(
+            change.largest_extra for change in rest
+        )
+        plans = [_checked_plan(change, given[0], warn) for change in self.changes]
+        timetable = _Timetable([period for plan in plans for period in plan], self.n_resources)
+        self._turns, usual_actions = timetable.turns, given[0].n_actions
         if isinstance(given[0], CongestionGame):
-            given = given[0].as_levels(given, list(zip(factors, extras, strict=True)))
+            planned = timetable.distinct_effects()
+            given, usual_actions = given[0].as_levels(given, planned, self._possible_tolls)
         self.levels, first = tuple(given), given[0]
         _check_layouts(self.levels)
         self.stacked = first if len(given) == 1 else first.stacked(self.levels)
+        if usual_actions < first.n_actions:
+            usual = np.tile(np.arange(usual_actions), first.n_actions // usual_actions)
+            substitutes = usual[:, None, None].repeat(first.n_populations, axis=2)
+            params = self.stacked.params.changed(Effects(substitutes=substitutes))
+            self.stacked = self.stacked.replaced(params=params)
+        diverts = timetable.closed.any() or (self._turns and usual_actions < first.n_actions)
+        self._diversions = _Diversions(given, timetable) if diverts else None
         self.n_players, self.n_actions = first.n_players, first.n_actions
         self.n_populations, self.population_of = first.n_populations, first.population_of
         if self.changes and not self.largest_payoff() <= LARGEST_PAYOFF:
@@ -76,6 +105,16 @@ class Scenario:
             and all(map(_are_alike, self.changes, other.changes))
         )
 
+    def with_tolls(self) -> "Scenario":
+        """Return this scenario of congestion games with marginal-cost tolls in every level."""
+        return Scenario([level.with_tolls() for level in self._given], self.changes, warn=False)
+
+    @property
+    def effects_size(self) -> int:
+        """A bound on how many numbers the `Effects` of a round hold for one game."""
+        diverted = (self.n_resources + self.n_actions * self.n_populations) * bool(self._diversions)
+        return 2 * self.n_resources * bool(self._cost_changes) + diverted
+
     def payoff_spread(self) -> float:
         """Return a bound on what a player can gain or lose by switching alone."""
         return max(game.payoff_spread() for game in self._extremes)
@@ -91,12 +130,13 @@ class Scenario:
             return self.levels
         factor, extra = (np.full((1, 1, 1), x) for x in (self.largest_factor, self.largest_extra))
         # An extra of the level itself must not cancel the bound.
-        sizes = [level.params for level in self.levels]
-        sizes = [p if p.extra is None else p._replace(extra=abs(p.extra)) for p in sizes]
-        return [
-            level.replaced(params=params.changed(factor, extra))
-            for level, params in zip(self.levels, sizes, strict=True)
-        ]
+        extremes = []
+        for level in self.levels:
+            own = level.params.effects
+            own = own if own.extra is None else own._replace(extra=abs(own.extra))
+            params = level.params._replace(effects=own.then(Effects(factor, extra)))
+            extremes.append(level.replaced(params=params))
+        return extremes
 
     def checked_level(self, level: Any, n_games: int) -> np.ndarray:
         """Return a user's choice of one level, or of one per game, as (games,)."""
@@ -110,21 +150,22 @@ class Scenario:
             [check_int("each level", one, 0, last) for one in np.asarray(chosen).tolist()]
         )
 
-    def reset_changes(self, e: Engine, n_games: int) -> tuple[Any, ...]:
-        """Return each change's memory before round 1."""
-        return tuple(change.reset(e, (n_games, self.n_resources)) for change in self.changes)
+    def reset_changes(self, e: Engine, n_games: int) -> tuple[Any, ...] | None:
+        """Return the changes' memories before round 1; None if there are no changes."""
+        memories = (change.reset(e, (n_games, self.n_resources)) for change in self._cost_changes)
+        return tuple(memories) if self.changes else None
 
     def apply_changes(
-        self, e: Engine, memories: Sequence[Any], t: Count, random: Array
-    ) -> tuple[Array | None, Array | None, tuple[Any, ...]]:
-        """Return round t's `Params.factor` and `Params.extra`, and the changes' next memories.
+        self, e: Engine, params: Params, memories: Sequence[Any], t: Count, random: Array
+    ) -> tuple[Params, tuple[Any, ...]]:
+        """Return the numbers of round t's game, and the changes' next memories.
 
-        `random` is (games, `draws`).
+        `params` are the copies' numbers without any changes, and `random` is (games, `draws`).
         """
         by_draw = e.permute(random.reshape(len(random), -1, self.n_resources), (1, 0, 2))
         factor = extra = None
         kept, used = [], 0
-        for place, change in enumerate(self.changes):
+        for place, change in enumerate(self._cost_changes):
             day = Day(t, by_draw[used : (used := used + change.draws)], e)
             result = change.apply(memories[place], day)
             if type(change) not in (Event, Incidents, Drift):
@@ -133,32 +174,135 @@ class Scenario:
             if change.largest_extra:
                 extra = result[1] if extra is None else extra + result[1]
             kept.append(result[2])
-        assert factor is not None
-        return factor.T[..., None], None if extra is None else extra.T[..., None], tuple(kept)
+        closed, substitutes = None, params.effects.substitutes
+        if self._diversions:
+            closed, substitutes = self._diversions.in_round(e, params, t)
+        factor = None if factor is None else factor.T[..., None]
+        extra = None if extra is None else extra.T[..., None]
+        return params.changed(Effects(factor, extra, closed, substitutes)), tuple(kept)
 
     def rounds_to_record(self, rounds: int) -> list[int]:
         """Return evenly spaced rounds, and, if events are few, those on either side of each."""
-        turns = [t for t in self._turns() if t <= rounds]
+        turns = [t for t in self._turns if t <= rounds]
         edges = [*turns, *(t - 1 for t in turns if t > 1)] if len(turns) <= _EVEN_POINTS else []
         even = np.linspace(0, rounds, _EVEN_POINTS + 1).round().astype(np.int64).clip(1)
         return sorted({*even.tolist(), *edges})
 
-    def _turns(self) -> list[int]:
-        """Return the rounds in which an event has just begun or ended."""
-        events = [change for change in self.changes if type(change) is Event]
-        return sorted({event.start for event in events} | {e.end + 1 for e in events if e.end})
 
-    def _planned(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the events' joint factors and extras, a row per round at which they change."""
-        events = [change for change in self.changes if type(change) is Event]
-        rounds = self._turns()
-        day, shape = Day(np.array(rounds)[:, None], None, NUMPY), (len(rounds), self.n_resources)
-        factors, extras = np.ones(shape), np.zeros(shape)
-        for event in events:
-            factor, extra, _ = event.apply(event.reset(NUMPY, shape), day)
-            with np.errstate(over="ignore"):  # such a scenario is refused
-                factors, extras = factors * factor, extras + extra
-        return factors, extras
+class TolledScenario(Scenario):
+    """A scenario in which an authority charges from 0 to `max_toll` on the resources `tollable`.
+
+    The other resources keep the levels' own tolls. A road network gets the detours that the
+    authority's tolls call for; in each copy they open when a toll is first set.
+    """
+
+    def __init__(self, scenario: Scenario, tollable: Sequence[int], max_toll: float) -> None:
+        self._max_toll, self._place = max_toll, np.zeros(scenario.n_resources, np.int64)
+        self._place[list(tollable)] = range(len(tollable))
+        self._is_tollable = np.isin(range(scenario.n_resources), tollable)[:, None]
+        # These shares stand for all: none, all and half, and of few resources each and all but each.
+        shares = np.outer([0, 1, 0.5], np.ones(len(tollable)))
+        if len(tollable) <= _MAX_TRIED_SINGLY:
+            shares = np.vstack([shares, alone := np.eye(len(tollable)), 1 - alone])
+        amounts = np.zeros((len(shares), scenario.n_resources))
+        amounts[:, list(tollable)] = max_toll * shares
+        self._possible_tolls = list(np.unique(amounts, axis=0))
+        levels = [level.without_tolls_on(tollable) for level in scenario._given]
+        super().__init__(levels, scenario.changes, warn=False)
+
+    def charged(self, e: Engine, params: Params, shares: Array) -> Params:
+        """Return `params` with `shares` (games, tollable) of `max_toll` as the authority's tolls.
+
+        `params` must be the last result in this episode, or at first the levels' own numbers.
+        """
+        assert params.tolls is not None
+        amounts = e.take(shares.T * self._max_toll, e.constant(self._place))
+        amounts = e.xp.where(e.constant(self._is_tollable), amounts, params.tolls.amounts[..., 0])
+        if (substitutes := params.effects.substitutes) is not None:
+            is_set, actions = e.max(shares, -1)[:, None] > 0, e.arange(self.n_actions)
+            substitutes = e.xp.where(is_set, actions[:, None, None], substitutes)
+            params = params.changed(Effects(substitutes=substitutes))
+        return cast(CongestionGame, self.stacked).charging(e, params, amounts[..., None])
+
+    def largest_cost(self) -> float:
+        """Return a bound on the size of any payoff, and of any resource's cost without tolls."""
+        games = [cast(CongestionGame, game).without_transfers() for game in self._extremes]
+        return max(self.largest_payoff(), *(float(game.largest_costs().max()) for game in games))
+
+
+class _Timetable:
+    """What some events and closures do together, in each phase between two `turns`.
+
+    Attributes:
+        turns: The rounds in which one has just begun or ended. Phase 0 comes before them all.
+        factors, extras, closed: As in `Effects`, but (phases, resources).
+    """
+
+    def __init__(self, periods: Sequence[Period], n_resources: int) -> None:
+        spans = np.array([(p.start, (p.end or LAST_ROUND) + 1) for p in periods]).reshape(-1, 2)
+        self.turns: list[int] = np.unique(spans[spans <= LAST_ROUND]).tolist()
+        check_size("the planned changes", spans.size * n_resources, "plan fewer of them")
+        first, stop = np.searchsorted(self.turns, spans.T) + 1
+        hit = np.reshape([p.affected(n_resources) for p in periods], (len(periods), n_resources))
+        rows = [(p.factor, p.extra, 0) if isinstance(p, Event) else (1, 0, 1) for p in periods]
+        factor, extra, closes = np.reshape(rows, (-1, 3)).T[..., None]
+        phases = first, stop, len(self.turns) + 1
+        with np.errstate(over="ignore", invalid="ignore"):  # such a scenario is refused
+            self.factors = _combined(np.multiply, np.where(hit, factor, 1.0), *phases)
+            self.extras = _combined(np.add, hit * extra, *phases)
+        self.closed = _combined(np.add, hit * closes, *phases).clip(max=1)
+
+    def distinct_effects(self) -> list[Effects]:
+        """Return those of the phases in which something happens, in order and each once."""
+        rows = np.stack([self.factors, self.extras, self.closed], axis=1)[..., None, None]
+        return [Effects(*row) for row in {row.tobytes(): row for row in rows}.values()][1:]
+
+
+def _combined(
+    operation: np.ufunc, values: np.ndarray, first: np.ndarray, stop: np.ndarray, n_phases: int
+) -> np.ndarray:
+    """Return for each phase the sum or product of the `values` whose span, [first, stop), has it.
+
+    The odd ends of the spans are applied here. What is left covers whole pairs of phases, and is
+    the same problem at half the size. Undoing a value at its end would be inexact, or divide by 0.
+    """
+    result = np.full((n_phases, values.shape[1]), float(operation.identity))
+    if not (lasts := first < stop).any():
+        return result
+    values, first, stop = values[lasts], first[lasts], stop[lasts]
+    for is_odd, phase in ((first % 2 == 1, first), (stop % 2 == 1, stop - 1)):
+        operation.at(result, phase[is_odd], values[is_odd])
+    pairs = _combined(operation, values, (first + 1) // 2, stop // 2, (n_phases + 1) // 2)
+    return operation(result, pairs.repeat(2, axis=0)[:n_phases])
+
+
+class _Diversions:
+    """Which resources are closed in each round, and which action stands in for each action."""
+
+    def __init__(self, levels: Sequence[CongestionGame], timetable: _Timetable) -> None:
+        closed, case_of_phase = np.unique(timetable.closed, axis=0, return_inverse=True)
+        cells = len(closed) * len(levels) * levels[0].route_sets.route_of.size
+        check_size("the substitutes of closed routes", cells, "use fewer closures or levels")
+        self._turns, self._case_of_phase = np.array(timetable.turns), case_of_phase.ravel()
+        self._closed = closed[..., None, None]  # in case 0 nothing is
+        self._substitutes = np.stack([level.substitutes(closed) for level in levels], axis=2)
+
+    def in_round(self, e: Engine, params: Params, t: Count) -> tuple[Array | None, Array | None]:
+        """Return round t's `Effects.closed` and `.substitutes`, for the copies with `params`."""
+        at_first = params.effects.substitutes
+        if isinstance(t, int):  # a round without a closure can then skip all the work
+            phase = bisect.bisect_right(self._turns, t)
+            if not (case := int(self._case_of_phase[phase])):
+                return None, None if phase else at_first
+        else:
+            phase = e.count_true(e.constant(self._turns) <= t)
+            case = e.constant(self._case_of_phase)[phase]
+        substitutes = e.constant(self._substitutes)[case]
+        if params.level is not None:
+            substitutes = e.take(substitutes, params.level[:, 0], 1)
+        if at_first is not None and not isinstance(t, int):
+            substitutes = e.xp.where(phase > 0, substitutes, at_first)
+        return e.constant(self._closed)[case], substitutes
 
 
 def as_scenario(game: Any) -> Scenario:
@@ -168,15 +312,6 @@ def as_scenario(game: Any) -> Scenario:
             f"game must be a Game, such as games.parallel_roads(), or a Scenario; got {game!r:.60}"
         )
     return game if isinstance(game, Scenario) else Scenario(game)
-
-
-def as_played(level: Game, factor: Array | None, extra: Array | None, copy: int) -> Game:
-    """Return `level` under the `Params.factor` and `Params.extra` that one copy of a batch met."""
-    if factor is None:
-        return level
-    met = map_arrays(engine_of(factor).to_numpy, Params(None, factor=factor, extra=extra))
-    met = map_arrays(lambda x: x.astype(np.float64), met.of_games(NUMPY, [copy]))
-    return level.replaced(params=level.params._replace(factor=met.factor, extra=met.extra))
 
 
 def _are_alike(one: Change, other: Change) -> bool:
@@ -228,6 +363,21 @@ def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:
         check_float(f"{name}.largest_extra", change.largest_extra, 0)
         checked.append(change.for_game(game))
     return tuple(checked)
+
+
+def _checked_plan(change: Change, game: CongestionGame, warn: bool) -> list[Period]:
+    name = type(change).__name__
+    plan = check_list(f"{name}.planned()", change.planned(), "events and closures")
+    if not all(isinstance(period, Event | Closure) for period in plan):
+        raise TypeError(f"{name}.planned() must list events and closures, got {plan!r:.60}")
+    if warn and game.needs_detours and not plan:
+        warnings.warn(
+            f"{name} plans no costs, so this network has no detours for it, and drivers may be "
+            "stuck on a slow link; load the network with spare routes, as with k_shortest=6",
+            MissingDetoursWarning,
+            stacklevel=3,
+        )
+    return [period if period is change else period.for_game(game) for period in plan]
 
 
 def _checked_result(change: Change, result: Any, day: Day) -> tuple[Array, Array, Any]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mce_envs import specs, tasks
-from mce_envs.changes import Change, Drift, Event, Incidents
+from mce_envs.changes import Change, Closure, Drift, Event, Incidents
 from mce_envs.games import Game
 from mce_envs.registry import make_game
 from mce_envs.scenario import Scenario, as_scenario
 
-_CHANGES = {"event": Event, "incidents": Incidents, "drift": Drift}
+_CHANGES = {"closure": Closure, "event": Event, "incidents": Incidents, "drift": Drift}
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,10 @@ from mce_envs.core.step import State, draw_levels, feedback, reset, step
 from mce_envs.games import Game
 from mce_envs.games.inputs import checked_actions, checked_weights
 from mce_envs.games.outcome import Outcome
+from mce_envs.games.params import Effects
 from mce_envs.observations import Observation
 from mce_envs.registry import GameLike
-from mce_envs.scenario import Scenario, as_played, as_scenario
+from mce_envs.scenario import Scenario, as_scenario
 from mce_envs.statistics import CENTROIDS, MEAN_WELFARE, Round
 
 
@@ -32,8 +33,7 @@ class Played(NamedTuple):
 
     actions: Array
     counts: Array
-    factor: Array | None
-    extra: Array | None
+    effects: Effects
 
 
 class BatchEnv:
@@ -230,9 +230,7 @@ class BatchEnv:
         game = check_int("game", game, 0, self.n_games - 1)
         self._check_reset("current_game()")
         level = self.scenario.levels[self._levels[game]]
-        if self._played is None or not self.scenario.changes:
-            return level
-        return as_played(level, self._played.factor, self._played.extra, game)
+        return level.as_played(self.game_in_play().params.effects, game)
 
     def state(self) -> Array:
         """Return what a centralised critic sees, (n_games, 2 · populations · m + 1).
@@ -329,8 +327,7 @@ class BatchEnv:
         """Return the game of the last round, with the numbers of every copy, on the engine."""
         game, params = self.spec.game, self._check_reset("this").params
         if self._played and self.scenario.changes:
-            factor, extra = self._played[2:]
-            params = (params or game.params)._replace(factor=factor, extra=extra)
+            params = (params or game.params)._replace(effects=self._played.effects)
         return game.replaced(params=params) if params else game
 
     def _check_reset(self, call: str) -> State:
@@ -370,8 +367,7 @@ def _step(
 ) -> tuple[State, Played, tuple[Any, ...], list[Any]]:
     """Play a round, and take from it all that the agents, the environment and recorders need."""
     state, now = step(spec, state, actions, random)
-    outcome, params = now.outcome, now.game.params
-    played = Played(outcome.actions, outcome.counts, params.factor, params.extra)
+    played = Played(now.outcome.actions, now.outcome.counts, now.game.params.effects)
     records = [*map(Recorder.consume, recorders, stops, scores, repeat(now))] if recorders else []
     return state, played, feedback(spec, now), records
 

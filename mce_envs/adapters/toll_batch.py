@@ -12,10 +12,10 @@ from mce_envs.adapters.options import game_with_options
 from mce_envs.arrays import NUMPY
 from mce_envs.checks import LARGEST_PAYOFF, Fixed, check_finite, check_float, check_int
 from mce_envs.core.info import Info
-from mce_envs.games import CongestionGame
+from mce_envs.games import CongestionGame, Game
 from mce_envs.observations.observer import finite_bounds
 from mce_envs.registry import GameLike
-from mce_envs.scenario import Scenario, as_scenario
+from mce_envs.scenario import Scenario, TolledScenario, as_scenario
 
 Metrics = dict[str, np.ndarray]
 
@@ -54,14 +54,9 @@ class TollBatch(BatchEnv):
         self.period = check_int("period", period, 1)
         if (info := Info(scenario, metrics)).per_player:
             raise ValueError(f"metrics must hold one number per game; {info.per_player[0]} doesn't")
-        levels = [
-            level.with_tolls(np.zeros(level.n_resources)).with_routes_for_tolls(
-                self.tollable, self.max_toll
-            )
-            for level in levels
-        ]
+        self._tolled = TolledScenario(scenario, self.tollable, self.max_toll)
         super().__init__(
-            Scenario(levels, scenario.changes),
+            self._tolled,
             n_games,
             max_cycles=max_cycles,
             metrics=("welfare", *info.names),
@@ -90,7 +85,7 @@ class TollBatch(BatchEnv):
 
     @cached_property
     def single_observation_space(self) -> spaces.Box:
-        largest = self.scenario.largest_payoff() or 1.0
+        largest = self._tolled.largest_cost() or 1.0
         bounds = [(0, 1), finite_bounds((-largest, largest), "float32"), (0, 1)]
         lengths = [self.scenario.n_resources, self.scenario.n_resources, len(self.tollable)]
         return spaces.Box(*np.repeat(np.array(bounds, np.float32), lengths, axis=0).T)
@@ -116,28 +111,24 @@ class TollBatch(BatchEnv):
 
     def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Metrics]:
         assert self._state is not None
-        self._actions, game = actions[:, 0], self.spec.game
-        assert isinstance(game, CongestionGame)
-        unchanged = game.replaced(params=self._state.params or game.params)
-        params = unchanged.charging(NUMPY, self._amounts())
+        self._actions = actions[:, 0]
+        params = self._tolled.charged(
+            NUMPY, self._state.params or self.spec.game.params, self._actions
+        )
         self._state, total = self._state._replace(params=params), np.zeros(self.n_games)
         for _ in range(self.period):
             metrics = super().advance(None)[2]
             total += metrics["welfare"]
         return self._observe(), total[:, None] / self.period, metrics
 
-    def current_game(self, game: int = 0) -> CongestionGame:
-        played = super().current_game(game)
-        assert isinstance(played, CongestionGame)
-        if self._played is None:
-            return played
-        return played.replaced(params=played.charging(NUMPY, self._amounts()[:, [game]]))
-
-    def _amounts(self) -> np.ndarray:
-        """Return the present tolls in money, (resources, games, 1)."""
-        amounts = np.zeros((self.scenario.n_resources, self.n_games, 1))
-        amounts[self.tollable, :, 0] = self._actions.T * self.max_toll
-        return amounts
+    def current_game(self, game: int = 0) -> Game:
+        game = check_int("game", game, 0, self.n_games - 1)
+        effects, level = (
+            self.game_in_play().params.effects,
+            self.scenario.levels[self._levels[game]],
+        )
+        params = self._tolled.charged(NUMPY, level.params, self._actions[[game]])
+        return level.replaced(params=params).as_played(effects, game)
 
     def _observe(self) -> np.ndarray:
         game, space = self.game_in_play().without_transfers(), self.single_observation_space

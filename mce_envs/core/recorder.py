@@ -12,7 +12,8 @@ from mce_envs.checks import MAX_CELLS, Fixed, check_fraction, check_int, check_l
 from mce_envs.core.info import Info
 from mce_envs.core.spec import checked_batch
 from mce_envs.games import CongestionGame, Game
-from mce_envs.scenario import Scenario, as_played, as_scenario
+from mce_envs.games.params import Effects
+from mce_envs.scenario import Scenario, as_scenario
 from mce_envs.statistics import FREQUENCIES, RETURNS, Count, Round, Statistic, in_order
 
 _DEFAULT_POINTS = 50
@@ -31,7 +32,7 @@ class Run:
     Attributes:
         rounds: The k rounds at which metrics were taken, counted from 1; always a NumPy array.
         metrics: Each metric at those rounds, (games, k); (games, k, n) for one per player.
-        counts: The number of players on each action at those rounds, (games, k, m).
+        counts: The number of players who chose each action at those rounds, (games, k, m).
         frequencies: The empirical frequencies at the end, (games, n, m).
         actions: The actions of the last round, (games, n).
         returns: Each player's summed payoff, (games, n).
@@ -51,7 +52,7 @@ class Run:
     levels: Array = None
     link_flows: Array = None
     _games: Sequence[Game] = field(default=(), compare=False)
-    _played: Sequence[tuple[Array, Array | None, Array | None]] = field(default=(), compare=False)
+    _played: Sequence[tuple[Array, Effects]] = field(default=(), compare=False)
 
     def game_at(self, round: int | None = None, game: int = 0) -> Game:
         """Return the game that one copy played in one of `rounds`, by default the last.
@@ -61,9 +62,9 @@ class Run:
         t = self.rounds[-1] if round is None else check_int("round", round, 1)
         if t not in self.rounds:
             raise ValueError(f"round must be one of the recorded rounds; name {t} in `at`")
-        levels, factor, extra = self._played[int(np.searchsorted(self.rounds, t))]
+        levels, effects = self._played[int(np.searchsorted(self.rounds, t))]
         game = check_int("game", game, 0, len(levels) - 1)
-        return as_played(self._games[int(levels[game])], factor, extra, game)
+        return self._games[int(levels[game])].as_played(effects, game)
 
     def __getstate__(self) -> dict[str, Any]:
         return engine_of(self.actions).for_pickle(vars(self))
@@ -94,8 +95,7 @@ class Checkpoint(NamedTuple):
     levels: Array
     tail_metrics: dict[str, Array]
     actions: Array | None
-    factor: Array | None
-    extra: Array | None
+    effects: Effects
 
 
 class Recorder:
@@ -134,9 +134,7 @@ class Recorder:
         first = self.scenario.levels[0]
         self._vehicles = first.vehicles_per_player if isinstance(first, CongestionGame) else None
         per_point = first.n_actions + first.n_players * len(self._info.per_player)
-        per_point += self.scenario.n_resources * (
-            bool(self._vehicles) + 2 * bool(self.scenario.changes)
-        )
+        per_point += self.scenario.n_resources * bool(self._vehicles) + self.scenario.effects_size
         if at is None and self.scenario.changes:
             at = self.scenario.rounds_to_record(self.rounds)
         self._at = _checkpoints(self.rounds, at, n_games * per_point)
@@ -183,8 +181,7 @@ class Recorder:
             levels=e.full((self.n_games,), 0, e.index) if level is None else level[:, 0],
             tail_metrics=self._measured(after_tail) if stop == "tail" else {},
             actions=now.outcome.actions,
-            factor=game.params.factor if self.scenario.changes else None,
-            extra=game.params.extra if self.scenario.changes else None,
+            effects=game.params.effects,
         )
 
     def advance(self, rounds: int, scores: Scores, checkpoint: Checkpoint | None) -> None:
@@ -214,13 +211,13 @@ class Recorder:
                 },
                 counts=e.xp.stack(counts, axis=1),
                 frequencies=e.permute(end.read(FREQUENCIES), (1, 2, 0)),
-                actions=self.scenario.levels[0].as_played(e.astype(last.actions, e.index)),
+                actions=e.astype(last.actions, e.index),
                 returns=end.read(RETURNS),
                 tail_metrics=last.tail_metrics and self._info.in_order(last.tail_metrics),
                 levels=last.levels,
                 link_flows=e.xp.stack(flows, axis=1) if self._vehicles else None,
                 _games=self.scenario.levels,
-                _played=[(row.levels, row.factor, row.extra) for row in self.checkpoints],
+                _played=[(row.levels, row.effects) for row in self.checkpoints],
             )
 
     def _measured(self, now: Round) -> dict[str, Array]:

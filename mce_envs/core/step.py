@@ -21,7 +21,7 @@ class State(NamedTuple):
     Attributes:
         round: The number of rounds played in this episode, of `max_cycles`.
         params: The numbers of each copy's level; None while all play `spec.game` itself.
-        changes: The memory of each change.
+        changes: The changes' memories; None while no change acts.
         statistics: The value of each of `spec.statistics`.
         memories: The memory of each learner.
         next_actions: What the learners have chosen for the next round.
@@ -31,7 +31,7 @@ class State(NamedTuple):
     round: Count
     max_cycles: Count
     params: Params | None
-    changes: tuple[Any, ...]
+    changes: tuple[Any, ...] | None
     statistics: tuple[Any, ...]
     memories: tuple[Any, ...]
     next_actions: Array | None
@@ -75,10 +75,9 @@ def step(spec: Spec, state: State, actions: Array, random: Draws[Array]) -> tupl
     """Play one round with the agents' `actions`, if there are agents; may consume `state`."""
     e, t = spec.engine, state.round + 1
     game, params, changes = spec.game, state.params, state.changes
-    if changes:
+    if changes is not None:
         numbers = e.asarray(random.scenario)
-        factor, extra, changes = spec.scenario.apply_changes(e, changes, t, numbers)
-        params = (params or game.params).changed(factor, extra)
+        params, changes = spec.scenario.apply_changes(e, params or game.params, changes, t, numbers)
     if params:
         game = game.replaced(params=params)
 
@@ -139,7 +138,7 @@ def _settled(
         first.append(numbers[:, :at_reset])
         rest = numbers[:, at_reset : at_reset + rounds * per_round]
         later.append(e.permute(rest.reshape(spec.n_games, rounds, per_round), (1, 0, 2)))
-    state = reset(spec, levels, max_cycles + rounds, Draws(*first))[0]._replace(changes=())
+    state = reset(spec, levels, max_cycles + rounds, Draws(*first))[0]._replace(changes=None)
     return e.loop(lambda s, i: step(spec, s, None, row_of(Draws(*later), i))[0], state, 0, rounds)
 
 

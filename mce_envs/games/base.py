@@ -11,7 +11,7 @@ from mce_envs.arrays import NUMPY, Array, Engine, engine_of
 from mce_envs.checks import MAX_ACTIONS, MAX_PLAYERS, check_int, check_size
 from mce_envs.games.inputs import all_allowed, checked_actions, checked_profile
 from mce_envs.games.outcome import Choices, Outcome, Switches
-from mce_envs.games.params import Params, arrays_of, map_arrays, stack
+from mce_envs.games.params import Effects, Params, arrays_of, map_arrays, stack
 
 Kernel = Callable[[Engine, Any, Array], Array]  # of an engine, the game on it, and an array
 
@@ -132,9 +132,9 @@ class Game(ABC):
         own = self.params.without_tolls().own_payoffs
         if own is None:
             return np.broadcast_to(0.0, (self.n_players, self.n_actions))
-        return NUMPY.read_only(
-            self._of_all_copies("preferences", own).T, (self.n_players, len(own))
-        )
+        with (e := engine_of(own)).scope():
+            own = self._of_all_copies("preferences", self.as_chosen(e, own))
+        return NUMPY.read_only(own.T, (self.n_players, len(own)))
 
     def _of_all_copies(self, name: str, numbers: Array) -> np.ndarray:
         """Return `numbers` without their games axis, if all copies share them."""
@@ -145,9 +145,9 @@ class Game(ABC):
             )
         return engine_of(numbers).to_numpy(numbers)[..., 0, :]
 
-    def as_played(self, actions: Array) -> Array:
-        """Return `actions` as a run of this game hands them out."""
-        return actions
+    def as_played(self, effects: Effects, copy: int) -> Self:
+        """Return this level as an ordinary game, under the `effects` that one copy of a batch met."""
+        return self
 
     def on_actions(self, kernel: Kernel, actions: Any) -> Array:
         """Check `actions` (..., n), run `kernel` on them as (games, n), and restore the axes."""
@@ -186,19 +186,38 @@ class Game(ABC):
 
     def expected_under(self, e: Engine, profile: Array) -> Array:
         """Return a new array of U_i(a, profile); both are (m, games, n)."""
-        own, common = self.params.own_payoffs, self.structure.expected(e, self.params, profile)
-        return common if own is None else common + own
+        own, profile = self.params.own_payoffs, self.as_driven(e, profile)
+        common = self.structure.expected(e, self.params, profile)
+        return self.as_chosen(e, common if own is None else common + own)
 
     def expected_under_centroids(self, e: Engine, centroids: Array) -> Array:
         """Return a new array of U_i(a, ·) when all others play `centroids` (m, games, populations).
 
         The result is (m, games, n), or (m, games, 1) if it is the same for all players.
         """
-        own = self.params.own_payoffs
+        own, centroids = self.params.own_payoffs, self.as_driven(e, centroids)
         common = self.structure.expected_under_centroids(e, self.params, centroids)
         if self.n_populations > 1:
             common = self.to_players(e, common)
-        return common if own is None else common + own
+        return self.as_chosen(e, common if own is None else common + own)
+
+    def as_driven(self, e: Engine, shares: Array) -> Array:
+        """Move the `shares` (m, games, n or populations) of closed actions to their substitutes."""
+        if (substitutes := self.params.effects.substitutes) is None:
+            return shares
+        if shares.shape[-1] != self.n_populations:
+            substitutes = self.to_players(e, substitutes)
+        driven = e.full(tuple(shares.shape), 0)
+        for action in range(self.n_actions):
+            targets = e.broadcast(substitutes[action], tuple(shares.shape[1:]))
+            driven = e.add_chosen(driven, targets, shares[action])
+        return driven
+
+    def as_chosen(self, e: Engine, payoffs: Array) -> Array:
+        """Give closed actions the `payoffs` (m, games or 1, n or 1) of their substitutes."""
+        if (substitutes := self.params.effects.substitutes) is None:
+            return payoffs
+        return e.xp.take_along_axis(payoffs, self.to_players(e, substitutes), axis=0)
 
     def nash_gains(self, e: Engine, q: Array) -> Array:
         """Return each player's gain (games, n) from its best reply to q (m, games, n)."""

@@ -70,7 +70,7 @@ class Outcome:
     """The joint `actions` (games, n) of `game`. Its arrays are shared: read them only.
 
     Attributes:
-        counts: The number of players on each action, (m, games, populations).
+        counts: The number of players who chose each action, (m, games, populations).
         payoffs: u_i(y), (games, n).
     """
 
@@ -80,6 +80,9 @@ class Outcome:
     def __init__(self, e: Engine, game: "Game", actions: Array) -> None:
         params, choices = game.params, Choices(e, game, actions)
         self.engine, self.game, self.actions, self.counts = e, game, actions, choices.counts
+        if params.effects.substitutes is not None:
+            driven = choices.look_up(e.broadcast(params.effects.substitutes, choices.counts.shape))
+            choices = Choices(e, game, driven)
         self._choices, self._switches = choices, game.structure.switches(e, params, choices)
         self.payoffs = self._switches.payoffs
         if params.own_payoffs is not None:
@@ -106,20 +109,21 @@ class Outcome:
         """u_i(a, y_-i), (m, games, n)."""
         if self._deviations is None:
             own, common = self.game.params.own_payoffs, self._switches.deviations()
-            self._deviations = common if own is None else common + own
+            deviations = common if own is None else common + own
+            self._deviations = self.game.as_chosen(self.engine, deviations)
         return self._deviations
 
     def largest_gain(self) -> Array:
         """Return the most that any player gains by switching alone, (games,)."""
         e = self.engine
-        if self.game.params.own_payoffs is None and (gains := self._switches.gains()) is not None:
+        if (gains := self._gains_by_action()) is not None:
             return e.max_per_game(gains, self.counts)
         return e.max(e.max(self.deviations, 0) - self.payoffs, -1)
 
     def mean_gain(self) -> Array:
         """Return the mean over players of the most that each gains by switching alone, (games,)."""
         e = self.engine
-        if self.game.params.own_payoffs is None and (gains := self._switches.gains()) is not None:
+        if (gains := self._gains_by_action()) is not None:
             totals = e.dot_over_actions(self.counts, e.maximum(gains, 0.0))
         else:
             totals = e.max(self.deviations, 0) - self.payoffs
@@ -140,9 +144,15 @@ class Outcome:
             return e.full((1,), 0)
         return e.sum_over_players(self._chosen(own)) / self.game.n_players
 
+    def _gains_by_action(self) -> Array | None:
+        """Return `Switches.gains` if they are the players' whole gains."""
+        params = self.game.params
+        is_whole = params.own_payoffs is None and params.effects.substitutes is None
+        return self._switches.gains() if is_whole else None
+
     def _chosen(self, own_payoffs: Array) -> Array:
         """Return f_i(y_i), (games, n)."""
-        e, (_, n_games, n) = self.engine, own_payoffs.shape
+        e, actions, (_, n_games, n) = self.engine, self._choices.actions, own_payoffs.shape
         if n_games > 1:
-            return e.chosen(own_payoffs, self.actions)
-        return e.take(own_payoffs.reshape(-1), self.actions * n + e.arange(n))
+            return e.chosen(own_payoffs, actions)
+        return e.take(own_payoffs.reshape(-1), actions * n + e.arange(n))

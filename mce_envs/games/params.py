@@ -15,7 +15,7 @@ class Tolls(NamedTuple):
     Attributes:
         common, own_payoffs: Those of the game without tolls.
         amounts: The fixed toll on each resource, in money, (resources, games, 1).
-        marginal: 1 where marginal-cost tolls are charged, else 0, (games, 1).
+        marginal: 1 where marginal-cost tolls are charged, else 0, (resources, games, 1).
         values_of_time: Money per unit of cost, (games, n).
     """
 
@@ -26,21 +26,50 @@ class Tolls(NamedTuple):
     values_of_time: Array
 
 
+class Effects(NamedTuple):
+    """What a scenario's changes have done to a congestion game. None stands for "nothing".
+
+    Attributes:
+        factor, extra: Resource r costs `factor · c_r + extra`; each (resources, games, 1).
+        closed: 1 where a resource is closed, else 0, (resources, games, 1).
+        substitutes: The action of which each action is a copy, (m, games, populations). An action
+            is its own substitute, unless its route is closed or is a detour that is not open yet.
+    """
+
+    factor: Array | None = None
+    extra: Array | None = None
+    closed: Array | None = None
+    substitutes: Array | None = None
+
+    def then(self, later: "Effects") -> "Effects":
+        """Return these effects with `later` ones on top, whose substitutes replace these."""
+        factor, extra, closed, substitutes = later
+        if self.extra is not None:
+            scaled = self.extra if factor is None else self.extra * factor
+            extra = scaled if extra is None else scaled + extra
+        if self.factor is not None:
+            factor = self.factor if factor is None else self.factor * factor
+        if self.closed is not None:
+            closed = self.closed if closed is None else self.closed + closed * (1 - self.closed)
+        return Effects(factor, extra, closed, substitutes)
+
+
+NO_EFFECTS = Effects()
+
+
 class Params(NamedTuple):
     """u_i(y) = own_payoffs[y_i, i] + a common part. None stands for "no such term".
 
     Attributes:
         common: The arrays of the common part, in the form that the game's structure reads.
         own_payoffs: (m, games, n): the preferences, less any fixed tolls.
-        factor, extra: Resource r costs `factor · c_r + extra`; each (resources, games, 1).
-        tolls: See `Tolls`.
+        effects, tolls: See `Effects` and `Tolls`.
         level: In a scenario of several levels, whose numbers these are, (games, 1).
     """
 
     common: Any
     own_payoffs: Array | None = None
-    factor: Array | None = None
-    extra: Array | None = None
+    effects: Effects = NO_EFFECTS
     tolls: Tolls | None = None
     level: Array | None = None
 
@@ -50,14 +79,19 @@ class Params(NamedTuple):
         common, own_payoffs = self.tolls[:2]
         return self._replace(common=common, own_payoffs=own_payoffs, tolls=None)
 
-    def changed(self, factor: Array | None, extra: Array | None) -> "Params":
-        """Return the numbers of the game whose resources cost `factor` times these, + `extra`."""
-        if self.extra is not None:
-            scaled = self.extra if factor is None else self.extra * factor
-            extra = scaled if extra is None else scaled + extra
-        if self.factor is not None:
-            factor = self.factor if factor is None else self.factor * factor
-        return Params(self.common, self.own_payoffs, factor, extra, self.tolls, self.level)
+    @property
+    def factor(self) -> Array | None:
+        return self.effects.factor
+
+    @property
+    def extra(self) -> Array | None:
+        return self.effects.extra
+
+    def changed(self, effects: Effects) -> "Params":
+        """Return these numbers with `effects` on top of their own."""
+        if self.effects is not NO_EFFECTS:
+            effects = self.effects.then(effects)
+        return Params(self.common, self.own_payoffs, effects, self.tolls, self.level)
 
     def of_games(self, e: Engine, games: Array) -> "Params":
         """Return the numbers of the given games, which may repeat."""
@@ -66,6 +100,8 @@ class Params(NamedTuple):
 
 def map_arrays(function: Callable[[Array], Array], tree: Any) -> Any:
     """Return nested named tuples with `function` applied to each array."""
+    if tree is NO_EFFECTS:
+        return tree
     if isinstance(tree, tuple):
         branches: list[Any] = [x if x is None else map_arrays(function, x) for x in tree]
         return type(tree)(*branches)
@@ -84,9 +120,11 @@ def stack(levels: Sequence[Any]) -> Any:
     if not given:
         return None
     first = given[0]
+    if all(level is first for level in levels):
+        return first
     if isinstance(first, tuple):
         return type(first)(*map(stack, zip(*levels, strict=True)))
-    if all(level is first or np.array_equal(level, first) for level in levels):
+    if all(np.array_equal(level, first) for level in levels):
         return first
     shape = np.max([level.shape for level in given], axis=0)
     shape[-2] = len(levels)

@@ -60,6 +60,15 @@ class Paths:
         links = sparse.csr_matrix(entries, shape=(len(pairs), routes.n_resources))
         return cls(links, pairs, np.zeros(len(pairs)))
 
+    @classmethod
+    def listed(cls, paths: Sequence[Sequence[Sequence[int]]], n_links: int) -> "Paths":
+        """Return each pair's paths, given as lists of links, without flow."""
+        flat = [sorted(path) for of_pair in paths for path in of_pair]
+        used = np.array([link for path in flat for link in path], dtype=np.int64)
+        entries = np.ones(len(used)), used, np.cumsum([0, *map(len, flat)])
+        pairs = np.repeat(np.arange(len(paths)), [*map(len, paths)])
+        return cls(sparse.csr_matrix(entries, (len(flat), n_links)), pairs, np.zeros(len(flat)))
+
     def route_sets(self, players: Ints) -> RouteSets:
         """Return the paths as the routes of so many `players` per pair."""
         starts, links = self.links.indptr.astype(np.int64), self.links.indices.astype(np.int64)
@@ -137,7 +146,7 @@ def find_routes(
                 f"{100 * vehicles / demand.sum():.3g}% of the flow; without it, all routes that "
                 "matter are kept",
                 RoutesCutWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
             return kept
         if all(_suffice(kept, *case) for case in zip(cost_cases, solutions, strict=True)):

@@ -18,12 +18,11 @@ _ROUNDING = 1e-14
 
 
 def conditions_table(e: Engine, params: Params, n_games: int, n_links: int) -> Array:
-    """Return each game's factor, extra, fixed toll and marginal flag, (games, 4, links)."""
+    """Return each game's arrays of `Conditions`, (games, 5, links)."""
     tolls, zeros = params.tolls, e.full((n_links, n_games, 1), 0)
-    given = params.factor, params.extra, tolls and tolls.amounts, tolls and tolls.marginal
-    rows = [
-        zeros + (usual if x is None else x) for x, usual in zip(given, (1, 0, 0, 0), strict=True)
-    ]
+    given = *params.effects[:3], tolls and tolls.amounts, tolls and tolls.marginal
+    usual = 1, 0, 0, 0, 0
+    rows = [zeros + (value if x is None else x) for x, value in zip(given, usual, strict=True)]
     return e.permute(e.xp.stack(rows)[..., 0], (2, 0, 1))
 
 
@@ -33,13 +32,14 @@ class Conditions:
 
     Attributes:
         calm: The costs before any change.
-        factor, extra, amounts, marginal: A row of `conditions_table`; see `Params` and `Tolls`.
+        factor, extra, closed, amounts, marginal: One for each link; see `Effects` and `Tolls`.
     """
 
     calm: LinkCosts
     drivers: Drivers
     factor: Floats
     extra: Floats
+    closed: Floats
     amounts: Floats
     marginal: Floats
 
@@ -57,6 +57,7 @@ class Conditions:
     def wardrop_gap(self, search: ShortestPaths, flows: Floats, fixed_tolls: float) -> float:
         """Return the average excess cost; `fixed_tolls` is their mean cost to a player."""
         drivers, costs = self.drivers, self.costs(flows) + self._marginal_tolls(flows)
+        search = search.avoiding(self.closed)
         if self.amounts.any():
             populations, values, sizes = drivers.classes
             least = _least_costs(search, costs, self.amounts, populations, 1 / values) @ sizes
@@ -71,7 +72,7 @@ class Conditions:
             return 0.0
         step = self.drivers.vehicles_per_player
         others = np.maximum(flows - step, 0)
-        return self.factor * others / step * (self.calm(flows) - self.calm(others))
+        return self.marginal * self.factor * others / step * (self.calm(flows) - self.calm(others))
 
 
 def _least_costs(

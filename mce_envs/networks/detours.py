@@ -16,23 +16,22 @@ from mce_envs.networks.network import Network
 from mce_envs.networks.shortest_paths import ShortestPaths
 
 _MAX_CLASSES = 16  # more values of time than this are rounded, to find routes only
-_MAX_TRIED_SINGLY = 8  # tollable links
 _MAX_FACTOR = 1e9  # it closes a link as well as a larger one, and nothing overflows
 
 
 def extended(routes: RouteSets, found: Sequence[Paths], drivers: Drivers) -> RouteSets:
-    """Return `routes`, in their order, and then any new ones. Populations of a pair share them."""
+    """Return `routes` under their actions, and any new ones. Populations of a pair share them."""
     if not found:
         return routes
     pair_of = drivers.pairs[1]
     known, *more = (replace(p, pairs=pair_of[p.pairs]) for p in (Paths.of(routes), *found))
     union = merge_repeats(known.joined(*more)).repeated(pair_of)
-    return union.route_sets(drivers.sizes)
+    return union.route_sets(drivers.sizes).keeping_actions_of(routes)
 
 
 def changed_routes(search: ShortestPaths, conditions: Conditions, max_routes: int | None) -> Paths:
     """Return the routes of the equilibrium and of the optimum, without fixed tolls."""
-    costs = _link_costs(conditions)
+    costs, search = _link_costs(conditions), search.avoiding(conditions.closed)
     return find_routes(search, [costs, costs.marginal()], conditions.drivers.vehicles, max_routes)
 
 
@@ -42,30 +41,13 @@ def tolled_routes(network: Network, conditions: Conditions, max_routes: int | No
     populations, values_of_time, sizes = _rounded(drivers.classes)
     values, value_of_class = np.unique(values_of_time, return_inverse=True)
     ends = drivers.origins[populations], drivers.destinations[populations]
-    search = _TollBooths(network, *ends, value_of_class, tolled)
+    search = _TollBooths(network, *ends, value_of_class, tolled, conditions.closed)
     charges = (conditions.amounts[tolled] / values[:, None]).ravel()
     booths = charges, 0 * charges, np.ones(len(charges)), 0 * charges
     costs = LinkCosts(*np.hstack([astuple(_link_costs(conditions)), booths]))
     vehicles = sizes.astype(np.float64) * drivers.vehicles_per_player
     paths = find_routes(search, [costs], vehicles, max_routes)
     return Paths(paths.links[:, : len(network.tails)], populations[paths.pairs], paths.flows)
-
-
-def sample_tolls(n_links: int, tollable: Sequence[int], max_toll: float) -> list[Floats]:
-    """Return amounts that stand for all from 0 to `max_toll` on the links `tollable`.
-
-    They are `max_toll` on all, half of it on all, and, if the links are few, on each alone and on
-    all but each.
-
-    >>> [amounts.tolist() for amounts in sample_tolls(3, [0, 2], 10)]
-    [[0.0, 0.0, 10.0], [5.0, 0.0, 5.0], [10.0, 0.0, 0.0], [10.0, 0.0, 10.0]]
-    """
-    shares = np.outer([1, 0.5], np.ones(len(tollable)))
-    if len(tollable) <= _MAX_TRIED_SINGLY:
-        shares = np.vstack([shares, alone := np.eye(len(tollable)), 1 - alone])
-    amounts = np.zeros((len(shares), n_links))
-    amounts[:, list(tollable)] = max_toll * shares
-    return list(np.unique(amounts, axis=0))
 
 
 def _link_costs(conditions: Conditions) -> LinkCosts:
@@ -96,11 +78,18 @@ class _TollBooths:
     """
 
     def __init__(
-        self, network: Network, origins: Ints, destinations: Ints, groups: Ints, tolled: Ints
+        self,
+        network: Network,
+        origins: Ints,
+        destinations: Ints,
+        groups: Ints,
+        tolled: Ints,
+        closed: Floats,
     ) -> None:
         self._members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
         self._searches = [
-            ShortestPaths(network, origins[i], destinations[i]) for i in self._members
+            ShortestPaths(network, origins[i], destinations[i]).avoiding(closed)
+            for i in self._members
         ]
         n_links = len(network.tails)
         booths = n_links + np.arange(len(self._members) * len(tolled)).reshape(-1, len(tolled))

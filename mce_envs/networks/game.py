@@ -7,22 +7,24 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from rich.console import Console
+from rich.progress import Progress
 
 from mce_envs import checks
 from mce_envs.arrays import NUMPY, Array, engine_of
-from mce_envs.games.base import Kernel, Play
+from mce_envs.games.base import Play
 from mce_envs.games.congestion import CongestionGame
 from mce_envs.games.congestion.routes import RouteSets
 from mce_envs.games.outcome import Outcome
-from mce_envs.games.params import map_arrays
-from mce_envs.networks import detours, played, results
+from mce_envs.games.params import Effects, map_arrays
+from mce_envs.networks import detours, results
 from mce_envs.networks.aliases import FilePath, Floats
-from mce_envs.networks.assignment import Paths
+from mce_envs.networks.assignment import Paths, find_routes
 from mce_envs.networks.conditions import Conditions, conditions_table
 from mce_envs.networks.drivers import Drivers
 from mce_envs.networks.io.tables import NodesLike
 from mce_envs.networks.network import Network
-from mce_envs.networks.shortest_paths import ShortestPaths
+from mce_envs.networks.shortest_paths import ShortestPaths, k_shortest_paths
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,7 +68,6 @@ class NetworkGame(CongestionGame):
 
     own_metrics: ClassVar = {"beckmann": _beckmann, "wardrop_gap": _wardrop_gap}
     vehicles_per_player: float
-    _possible_tolls: Sequence[Floats] = ()  # amounts that an authority may charge later
 
     def __init__(
         self,
@@ -76,14 +77,47 @@ class NetworkGame(CongestionGame):
         routes: RouteSets,
         max_routes: int | None,
         nodes: NodesLike | None,
+        needs_detours: bool = True,
     ) -> None:
         self._network, self._drivers, self._search = network, drivers, search
-        self._max_routes, self._nodes = max_routes, nodes
+        self._max_routes, self._nodes, self.needs_detours = max_routes, nodes, needs_detours
         self.vehicles_per_player = drivers.vehicles_per_player
         cells = drivers.sizes.sum() * routes.n_actions
         advice = "raise vehicles_per_player or set max_routes"
         checks.check_size("a table of players by routes", cells, advice)
         self._assemble(routes, network.costs.by_players(self.vehicles_per_player, routes.users))
+
+    @classmethod
+    def build(
+        cls,
+        network: Network,
+        drivers: Drivers,
+        max_routes: int | None,
+        k_shortest: int | None,
+        nodes: NodesLike | None,
+    ) -> Self:
+        """Return the game on the routes of the assignments, or on the `k_shortest` paths."""
+        first, pair_of = drivers.pairs
+        ends, console = (drivers.origins[first], drivers.destinations[first]), Console(stderr=True)
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task(f"Finding routes for {len(first):,} pairs", total=None)
+            if k_shortest:
+                cells = drivers.sizes.sum() * k_shortest
+                checks.check_size("a table of players by routes", cells, "lower k_shortest")
+                paths = Paths.listed(
+                    k_shortest_paths(network, *ends, k_shortest), len(network.tails)
+                )
+            else:
+                paths = find_routes(
+                    ShortestPaths(network, *ends),
+                    [network.costs, network.costs.marginal()],
+                    np.bincount(pair_of, drivers.vehicles).astype(np.float64),
+                    max_routes,
+                    lambda done: bar.update(task, completed=done, total=1),
+                )
+        search = ShortestPaths(network, drivers.origins, drivers.destinations)
+        routes = paths.repeated(pair_of).route_sets(drivers.sizes)
+        return cls(network, drivers, search, routes, max_routes, nodes, not k_shortest)
 
     def with_tolls(self, amounts: Any = None, values_of_time: Any = None) -> Self:
         """Return this game with these tolls, and with any further routes that they call for.
@@ -91,17 +125,13 @@ class NetworkGame(CongestionGame):
         See `CongestionGame.with_tolls`. `amounts` are per vehicle, and a mapping may name links by
         their end nodes, as in `{(10, 15): 2.5}`. `values_of_time` are at first the demand's.
         """
-        game = self._with_tolls(amounts, values_of_time)
-        return game._with_routes_for([game._conditions().amounts])
-
-    def with_routes_for_tolls(self, tollable: Sequence[int], max_toll: float) -> Self:
-        """Return this game with the routes that tolls of up to `max_toll` on `tollable` need.
-
-        They serve the present values of time at the amounts of `detours.sample_tolls`. A
-        scenario's events allow for those amounts too.
-        """
-        amounts = detours.sample_tolls(self.n_resources, tollable, max_toll)
-        return self.replaced(_possible_tolls=amounts)._with_routes_for(amounts)
+        game = super().with_tolls(amounts, values_of_time)
+        if values_of_time is not None:
+            game = game.replaced(
+                _drivers=replace(self._drivers, values_of_time=game.values_of_time)
+            )
+        conditions = game._conditions()
+        return game._on_routes(game._with_added(game._tolled_routes(conditions, [0.0])))
 
     @property
     def default_metrics(self) -> tuple[str, ...]:
@@ -141,9 +171,9 @@ class NetworkGame(CongestionGame):
             raise ValueError(f"{name} must be a link, but there is {error}") from None
 
     def as_levels(
-        self, levels: Sequence[Self], planned: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> Sequence[Self]:
-        """Return `levels` on the union of their routes and of the detours that `planned` needs."""
+        self, levels: Sequence[Self], planned: Sequence[Effects], tolls: Sequence[Floats]
+    ) -> tuple[Sequence[Self], int]:
+        """The levels take the union of their routes, and then the detours that they may need."""
         for place, level in enumerate(levels[1:], 1):
             if not self._network.has_links_of(level._network):
                 raise ValueError(
@@ -155,21 +185,19 @@ class NetworkGame(CongestionGame):
                     f"levels[{place}] must have the demand of levels[0]: the same pairs in the "
                     "same order, with the same players and vehicles_per_player"
                 )
-        others = {level.route_sets for level in levels} - {self.route_sets}
-        found = [Paths.of(level.route_sets) for level in levels if level.route_sets in others]
-        changes = {np.stack(change).tobytes(): change for change in planned}.values()
+        others = [
+            level.route_sets for level in levels if not level.route_sets.equals(self.route_sets)
+        ]
+        usual = self._with_added([Paths.of(routes) for routes in dict.fromkeys(others)])
+        if others and any(level._network is not self._network for level in levels):
+            usual = replace(usual, numbering=None)  # no numbering suits all, so take the shortest
+        found = []
         for level in levels:
-            for factor, extra in changes:
-                found += level._detours(factor, extra)
-        routes = detours.extended(self.route_sets, found, self._drivers)
-        return [level._on_routes(routes) for level in levels]
-
-    def as_played(self, actions: Array) -> Array:
-        is_numpy = isinstance(actions, np.ndarray)
-        return played.on_routes(actions, self.route_sets) if is_numpy else actions
-
-    def on_actions(self, kernel: Kernel, actions: Any) -> Array:
-        return super().on_actions(kernel, played.renumbered(actions, self.route_sets))
+            found += level._tolled_routes(level._conditions(), tolls) if tolls else []
+            for effects in planned:
+                found += level._detours(effects, tolls)
+        routes = detours.extended(usual, found, self._drivers)
+        return [level._on_routes(routes) for level in levels], usual.n_actions
 
     def link_flows(self, actions: Any) -> Array:
         """Return the vehicles on each link, (..., links), in the order of the input."""
@@ -204,7 +232,8 @@ class NetworkGame(CongestionGame):
     def route_table(self) -> pd.DataFrame:
         """Return one row per route, with its `nodes` and `links` in driving order.
 
-        A pair with k routes plays the one whose `action` is a % k when a player chooses a.
+        `action` is the lowest action that takes the route. A pair with fewer routes than actions
+        repeats some; `player_table` gives the route behind any action.
         """
         return results.route_table(self._network, self._drivers, self.route_sets)
 
@@ -253,6 +282,11 @@ class NetworkGame(CongestionGame):
         return draw(self._network, self._conditions(), self._flows(actions, flows), nodes, ax)
 
     @property
+    def summary(self) -> str:
+        """How the input was read: the files and columns, units, centroids, and what was dropped."""
+        return self._network.summary
+
+    @property
     def has_coordinates(self) -> bool:
         """Whether the input placed the nodes; if not, `plot` draws a schematic layout."""
         return self._nodes is not None
@@ -281,41 +315,39 @@ class NetworkGame(CongestionGame):
         except (TypeError, ValueError):
             return False
 
-    def _with_tolls(self, amounts: Any, values_of_time: Any) -> Self:
-        game = super().with_tolls(amounts, values_of_time)
-        if values_of_time is None:
-            return game
-        assert game.params.tolls is not None
-        values = game.params.tolls.values_of_time[0]
-        return game.replaced(_drivers=replace(self._drivers, values_of_time=values))
-
-    def _detours(self, factor: Floats, extra: Floats) -> list[Paths]:
-        if (factor == 1).all() and not extra.any():
-            return []
-        params = self.params.changed(factor[:, None, None], extra[:, None, None])
-        conditions = self.replaced(params=params)._conditions()
+    def _detours(self, effects: Effects, tolls: Sequence[Floats]) -> list[Paths]:
+        """Return the routes that `effects` call for, also with each of `tolls` on top."""
+        conditions = self.replaced(params=self.params.changed(effects))._conditions()
+        is_stranded = np.isinf(
+            self._search.avoiding(conditions.closed).costs(self._network.costs(0.0))
+        )
+        if is_stranded.any():
+            ends = self._drivers.origins[is_stranded], self._drivers.destinations[is_stranded]
+            origin, destination = (self._network.nodes[nodes[0]] for nodes in ends)
+            raise ValueError(f"a Closure leaves no route from {origin!r} to {destination!r}")
         untolled = detours.changed_routes(self._search, conditions, self._max_routes)
-        tolls = [conditions.amounts, *self._possible_tolls]
-        return [untolled, *self._tolled_routes(conditions, tolls)]
+        return [untolled, *self._tolled_routes(conditions, tolls or [0.0])]
 
-    def _tolled_routes(self, conditions: Conditions, tolls: Sequence[Floats]) -> list[Paths]:
-        cases = [replace(conditions, amounts=amounts) for amounts in tolls if amounts.any()]
+    def _tolled_routes(
+        self, conditions: Conditions, tolls: Sequence[Floats | float]
+    ) -> list[Paths]:
+        """Return the routes that the fixed tolls call for, with each of `tolls` on top."""
+        cases = [replace(conditions, amounts=conditions.amounts + more) for more in tolls]
+        cases = [case for case in cases if case.amounts.any()]
         return [detours.tolled_routes(self._network, case, self._max_routes) for case in cases]
 
-    def _with_routes_for(self, tolls: Sequence[Floats]) -> Self:
-        found = self._tolled_routes(self._conditions(), tolls)
-        return self._on_routes(detours.extended(self.route_sets, found, self._drivers))
+    def _with_added(self, found: Sequence[Paths]) -> RouteSets:
+        return detours.extended(self.route_sets, found, self._drivers)
 
     def _on_routes(self, routes: RouteSets) -> Self:
         """Return the game with the same costs, changes and tolls on other routes."""
-        if all(map(np.array_equal, routes.definition(), self.route_sets.definition())):
+        if routes.equals(self.route_sets):
             return self
         parts = self._network, self._drivers, self._search, routes, self._max_routes, self._nodes
-        game, params = type(self)(*parts), self.params
-        if tolls := params.tolls:
-            game = game._with_tolls(None if tolls.marginal.any() else tolls.amounts.ravel(), None)
-        params = game.params.changed(params.factor, params.extra)
-        return game.replaced(params=params, _possible_tolls=self._possible_tolls)
+        game = type(self)(*parts, self.needs_detours)
+        if tolls := self.params.tolls:
+            game = game._tolled(tolls.amounts.ravel(), tolls.marginal.ravel(), tolls.values_of_time)
+        return game.replaced(params=game.params.changed(self.params.effects))
 
     def _conditions(self) -> Conditions:
         self._check_batch(1)
@@ -339,7 +371,6 @@ class NetworkGame(CongestionGame):
         return flows
 
     def _one(self, actions: Any) -> np.ndarray:
-        actions = played.renumbered(actions, self.route_sets)
         return _one_row("actions", actions, "joint action", self.n_players)
 
 

@@ -41,7 +41,7 @@ def draw(
     widest = 4.0 if len(network.nodes) <= _NAMED_UP_TO else 2.5
     widths = widest * flows / (flows.max() or 1)
     calm, costs = conditions.calm, conditions.costs(flows)
-    is_changed = (conditions.factor != 1) | (conditions.extra != 0)
+    is_changed = (conditions.factor != 1) | (conditions.extra != 0) | (conditions.closed != 0)
     slowdown = slowdowns(costs, calm(0.0))
     lines = draw_links(axes, ends, widths, slowdown, is_changed)
     if len(network.nodes) <= _NAMED_UP_TO:

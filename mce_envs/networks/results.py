@@ -38,7 +38,8 @@ def link_history(run: _Run, game: int = 0) -> pd.DataFrame:
         t: run.game_at(t, game).link_table(flows=row)
         for t, row in zip(run.rounds.tolist(), flows, strict=True)
     }
-    return pd.concat(tables, names=["round"]).reset_index()
+    history = pd.concat(tables, names=["round"]).reset_index()
+    return history.assign(closed=history["closed"].eq(True)) if "closed" in history else history
 
 
 def link_table(network: Network, conditions: Conditions, flows: Floats | None) -> pd.DataFrame:
@@ -54,12 +55,16 @@ def link_table(network: Network, conditions: Conditions, flows: Floats | None) -
         columns |= {"flow": flows, "cost": costs, "toll": tolls, "revenue": tolls * flows}
     elif conditions.amounts.any():
         columns["toll"] = conditions.amounts
+    if conditions.closed.any():
+        columns["closed"] = conditions.closed > 0
     return pd.DataFrame(columns).rename_axis("link")
 
 
 def write_flows(path: FilePath, links: pd.DataFrame) -> None:
     header = {"init_node": "From", "term_node": "To", "flow": "Volume", "cost": "Cost"}
     table = links[list(header)].rename(columns=header)
+    for end in ("From", "To"):  # a spreadsheet would run such a name as a formula
+        table[end] = table[end].replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
     atomic.save(path, table.to_csv(sep="\t", index=False, lineterminator="\n").encode())
 
 
@@ -80,9 +85,8 @@ def route_table(network: Network, drivers: Drivers, routes: RouteSets) -> pd.Dat
             nodes.append(network.nodes[node])
         all_nodes.append(tuple(nodes))
         all_links.append(tuple(links))
-    action = np.arange(len(pairs)) - routes.first_route[pairs]
-    table = pair_table(network, drivers, pairs)
-    return table.assign(action=action, nodes=all_nodes, links=all_links).rename_axis("route")
+    table = pair_table(network, drivers, pairs).rename_axis("route")
+    return table.assign(action=routes.action_of_route, nodes=all_nodes, links=all_links)
 
 
 def pair_table(network: Network, drivers: Drivers, pairs: Ints) -> pd.DataFrame:

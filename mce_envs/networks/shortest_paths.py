@@ -1,7 +1,14 @@
 """Shortest paths between many pairs at once, around zones and over parallel links."""
 
-from collections.abc import Iterator
+import copy
+import heapq
+import numbers
+import re
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from decimal import Decimal
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -32,13 +39,20 @@ class ShortestPaths:
         self._group_size = max(1, _CELLS // self._size)
         self._group_of_pair, self._tree_of_pair = np.divmod(source_of_pair, self._group_size)
         self._targets = np.where(origins == destinations, exits[origins], destinations)
+        self._barriers = np.zeros(len(network.tails))
+
+    def avoiding(self, closed: Floats) -> Self:
+        """Return this search without the links where `closed` is not 0."""
+        search = copy.copy(self)
+        search._barriers = np.where(closed, np.inf, 0.0)
+        return search
 
     def costs(self, link_costs: Floats) -> Floats:
         """Return each pair's least cost, which is infinite where no path exists.
 
         All are NaN if a change has made a round trip cost less than nothing.
         """
-        least = np.full(len(self._targets), np.nan)
+        least, link_costs = np.full(len(self._targets), np.nan), link_costs + self._barriers
         with suppress(NegativeCycleError):
             for pairs, distances, _ in self._search(link_costs[self._cheapest_links(link_costs)]):
                 least[pairs] = distances
@@ -48,6 +62,7 @@ class ShortestPaths:
         self, link_costs: Floats, bounds: Floats
     ) -> tuple[Floats, Ints, sparse.csr_matrix]:
         """Return all least costs, the pairs below their bound, and their (path, link) matrix."""
+        link_costs = link_costs + self._barriers
         link_of_arc = self._cheapest_links(link_costs)
         least = np.empty(len(self._targets))
         steps = [np.empty((2, 0), dtype=np.int64)]
@@ -86,3 +101,93 @@ class ShortestPaths:
             pairs, nodes, before = pairs[on_the_way], nodes[on_the_way], before[on_the_way]
             yield np.stack([pairs, np.searchsorted(self._arcs, before * self._size + nodes)])
             nodes = before
+
+
+Arcs = list[list[tuple[int, int, int]]]  # for each node: (length, node at the other end, link)
+
+
+def k_shortest_paths(
+    network: Network, origins: Ints, destinations: Ints, k: int
+) -> list[list[tuple[int, ...]]]:
+    """Return the links of each pair's k shortest paths without loops at free flow, shortest first.
+
+    Of equally long paths, the one whose nodes come first in the order of their names wins, and
+    then the one whose links do. Lengths are added as integers, so that every machine agrees.
+    """
+    # Nodes are renumbered in the order of their names.
+    order = sorted(range(len(network.nodes)), key=lambda node: _name_order(network.nodes[node]))
+    rank, is_zone = np.argsort(order), network.is_zone[order].tolist()
+    decimals = [Decimal(f"{cost:.13e}") for cost in network.costs(0.0)]
+    places = 13 - min(cost.adjusted() for cost in decimals)
+    entering: Arcs = [[] for _ in order]
+    ends = zip(rank[network.tails].tolist(), rank[network.heads].tolist(), strict=True)
+    for link, (tail, head) in enumerate(ends):
+        entering[head].append((int(decimals[link].scaleb(places)), tail, link))
+    found: list[list[tuple[int, ...]]] = [[] for _ in origins]
+    for target in np.unique(destinations):
+        leaving = _arcs_towards(int(rank[target]), entering, is_zone)
+        for pair in np.flatnonzero(destinations == target):
+            paths = _paths_in_order(int(rank[origins[pair]]), int(rank[target]), leaving)
+            found[pair] += islice(paths, k)
+    return found
+
+
+def _name_order(name: Hashable) -> tuple[Any, ...]:
+    """Return a key that sorts numbers as numbers, then text, and then tuples of those."""
+    if isinstance(name, tuple):
+        return 2, *map(_name_order, name)
+    if isinstance(name, numbers.Real):
+        return 0, name
+    text = str(name)
+    return (0, Decimal(text), text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else (1, text)
+
+
+def _arcs_towards(target: int, entering: Arcs, is_zone: list[bool]) -> Arcs:
+    """Return the arcs that leave each node for `target`, by Dijkstra's search back from there.
+
+    An arc's length is here its excess: how much longer the shortest way becomes by taking it.
+    """
+    leaving: Arcs = [[] for _ in entering]
+    distances: dict[int, int] = {}
+    heap = [(0, target, target, -1)]
+    while heap:
+        distance, node, head, link = heapq.heappop(heap)
+        is_new = node not in distances
+        leaving[node].append((distance - distances.setdefault(node, distance), head, link))
+        if is_new and (node == target or not is_zone[node]):
+            for length, tail, link in entering[node]:
+                heapq.heappush(heap, (distance + length, tail, node, link))
+    return leaving
+
+
+def _paths_in_order(origin: int, target: int, leaving: Arcs) -> Iterator[tuple[int, ...]]:
+    """Yield the links of all paths without loops, in the order of `k_shortest_paths`.
+
+    As in Lawler's form of Yen's method, the paths not yet found fall into classes by the stem with
+    which they part from those found. Each class is searched by A*. All these searches share one
+    heap, so a class is only searched while it may hold the next path.
+    """
+    # An entry: a path's excess, nodes and links, its stem's length, and the nodes that its class
+    # has visited, or None if that search has not begun.
+    heap: list[tuple[int, tuple[int, ...], tuple[int, ...], int, set[int] | None]]
+    heap = [(0, (origin,), (), 0, None)]
+    while heap:
+        excess, nodes, links, stem, visited = heapq.heappop(heap)
+        node, visited = nodes[-1], visited or set(nodes[:-1])
+        if node in visited:
+            continue
+        visited.add(node)
+        if node != target:
+            for more, head, link in leaving[node]:
+                if head not in visited:
+                    entry = excess + more, (*nodes, head), (*links, link), stem, visited
+                    heapq.heappush(heap, entry)
+            continue
+        yield links
+        for step in reversed(range(stem, len(links))):
+            arcs = leaving[nodes[step]]
+            excess -= next(more for more, _, link in arcs if link == links[step])
+            for more, head, link in arcs:
+                if link != links[step] and head not in nodes[: step + 1]:
+                    branch = (*nodes[: step + 1], head), (*links[:step], link)
+                    heapq.heappush(heap, (excess + more, *branch, step + 1, None))

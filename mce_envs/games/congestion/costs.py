@@ -15,7 +15,7 @@ from mce_envs.checks import check_finite, check_size
 from mce_envs.expectations import moments
 from mce_envs.expectations.count_tables import CountTables, bernoulli_pmfs
 from mce_envs.games.inputs import evaluated
-from mce_envs.games.params import Params
+from mce_envs.games.params import Effects
 
 # Past this degree the moments of a rarely used resource lose too many digits.
 MAX_POLYNOMIAL_DEGREE = 6
@@ -52,13 +52,14 @@ class PolynomialCosts(NamedTuple):
     def definition(self) -> list[np.ndarray]:
         return [np.ascontiguousarray(self.coefficients[..., 0, 0].T)]
 
-    def marginal(self) -> Self:
-        """Return k·c(k) - (k - 1)·c(k - 1): the cost, and the harm done to the other users."""
+    def marginal(self, where: np.ndarray) -> Self:
+        """Return k·c(k) - (k - 1)·c(k - 1), the cost and the harm to others, `where` it is true."""
         powers = range(len(self.coefficients))
         matrix = [
             [(-1) ** (j - i) * math.comb(j + 1, i) * (i <= j) for i in powers] for j in powers
         ]
-        return self.of(self.definition()[0] @ np.array(matrix, dtype=np.float64))
+        (plain,) = self.definition()
+        return self.of(np.where(where[:, None], plain @ np.array(matrix, dtype=np.float64), plain))
 
     def negated(self) -> Self:
         return type(self)(0.0 - self.coefficients, 0.0 - self.differences)
@@ -97,8 +98,9 @@ class TableCosts(CountTables):
     def definition(self) -> list[np.ndarray]:
         return [row[1:] for row in self.rows()]
 
-    def marginal(self) -> Self:
-        return self.from_loads([c[1:] + np.arange(len(c) - 1) * np.diff(c) for c in self.rows()])
+    def marginal(self, where: np.ndarray) -> Self:
+        rows = zip(self.rows(), where, strict=True)
+        return self.from_loads([c[1:] + on * np.arange(len(c) - 1) * np.diff(c) for c, on in rows])
 
     def negated(self) -> Self:
         return self._replace(values=0.0 - self.values)
@@ -120,15 +122,15 @@ def _values(coefficients: np.ndarray, loads: np.ndarray) -> np.ndarray:
 Costs: TypeAlias = PolynomialCosts | TableCosts
 
 
-def changed(params: Params, rewards: Array, rows: Array | None = None) -> Array:
+def changed(effects: Effects, rewards: Array, rows: Array | None = None) -> Array:
     """Return `rewards` (..., rows, games, k) under `factor` and `extra`; may consume `rewards`.
 
     Being linear, this holds for expected rewards too, which keeps every gap exact.
     """
-    if params.factor is not None:
-        rewards *= params.factor if rows is None else params.factor[rows]
-    if params.extra is not None:
-        rewards -= params.extra if rows is None else params.extra[rows]
+    if effects.factor is not None:
+        rewards *= effects.factor if rows is None else effects.factor[rows]
+    if effects.extra is not None:
+        rewards -= effects.extra if rows is None else effects.extra[rows]
     return rewards
 
 

@@ -83,7 +83,7 @@ class Exposure:
         pieces = []
         for span, width, rows, expected in self._blocks:
             block = expected(e, params.common, players_last(e, probabilities[span], width))
-            block = changed(params, block, e.constant(rows))
+            block = changed(params.effects, block, e.constant(rows))
             pieces.append(e.permute(block, (0, 2, 1)).reshape(-1, n_games))
         costs = e.xp.concat(pieces, axis=0)
         certain = e.take(e.gather_sums(self._from_proxies, costs), e.constant(self._route_of_slot))

@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from mce_envs.arrays import NUMPY, Array, Engine
+from mce_envs.arrays import NUMPY, Array, Engine, engine_of
 from mce_envs.checks import LARGEST_PAYOFF, check_finite, check_float, check_int, check_list
 from mce_envs.games.base import Game
 from mce_envs.games.congestion.costs import Costs, TableCosts, changed, costs_from
 from mce_envs.games.congestion.routes import RouteSets, route_sets_from
 from mce_envs.games.congestion.traffic import Traffic, traffic_for
 from mce_envs.games.outcome import Choices
-from mce_envs.games.params import Params, Tolls, arrays_of
+from mce_envs.games.params import Effects, Params, Tolls, arrays_of, map_arrays
 
 
 class CongestionGame(Game):
@@ -38,6 +38,7 @@ class CongestionGame(Game):
 
     structure: Traffic
     vehicles_per_player: float | None = None  # only a road network has it
+    needs_detours = False  # whether it has only the routes that its present costs call for
 
     def __init__(
         self,
@@ -105,33 +106,45 @@ class CongestionGame(Game):
             >>> road.with_tolls([6], values_of_time=[1, 3]).payoffs([0, 0]).tolist()
             [-8.0, -4.0]
         """
-        params, values = self.params.without_tolls(), self._checked_values_of_time(values_of_time)
-        no_amounts, marginal = np.zeros((self.n_resources, 1, 1)), float(amounts is None)
-        tolls = Tolls(*params[:2], no_amounts, np.full((1, 1), marginal), values)
-        game = self.replaced(params=params._replace(tolls=tolls))
+        values, nothing = self._checked_values_of_time(values_of_time), np.zeros(self.n_resources)
         if amounts is not None:
-            amounts = self._checked_amounts(amounts, values.min())
-            return game.replaced(params=game.charging(NUMPY, amounts[:, None, None]))
+            return self._tolled(self._checked_amounts(amounts, values.min()), nothing, values)
         if np.ptp(values) > 0:
             raise ValueError(
                 "marginal-cost tolls need equal values_of_time, or the game has no exact "
                 "potential; give fixed amounts instead"
             )
-        rewards = self._checked(params.common.marginal())
-        structure = traffic_for(self.route_sets, [rewards, params.common])
-        return game.replaced(structure=structure, params=game.params._replace(common=rewards))
+        return self._tolled(nothing, nothing + 1, values)
 
-    def charging(self, e: Engine, amounts: Array) -> Params:
-        """Return a tolled game's numbers with the fixed tolls `amounts` (resources, games, 1)."""
-        routes, tolls = self.route_sets, self.params.tolls
+    def without_tolls_on(self, resources: Sequence[int]) -> Self:
+        """Return a tolled game that charges nothing on `resources`, and elsewhere as this one."""
+        kept, tolls = np.ones(self.n_resources), self.params.tolls
+        kept[list(resources)] = 0
+        amounts, marginal = (tolls.amounts.ravel(), tolls.marginal.ravel()) if tolls else (0, 0)
+        return self._tolled(kept * amounts, kept * marginal, self.values_of_time[None])
+
+    def _tolled(self, amounts: np.ndarray, marginal: np.ndarray, values: np.ndarray) -> Self:
+        """Return this game with the fields of `Tolls`, of which the first two are (resources,)."""
+        params, structure = self.params.without_tolls(), self.structure
+        tolls = Tolls(*params[:2], amounts[:, None, None], marginal[:, None, None], values)
+        if marginal.any():
+            params = params._replace(common=self._checked(tolls.common.marginal(marginal > 0)))
+            structure = traffic_for(self.route_sets, [params.common, tolls.common])
+        params = params._replace(tolls=tolls)
+        if amounts.any() or not marginal.all():
+            params = self.charging(NUMPY, params, tolls.amounts)
+        return self.replaced(structure=structure, params=params)
+
+    def charging(self, e: Engine, params: Params, amounts: Array) -> Params:
+        """Return a tolled game's `params` with the fixed tolls `amounts` (resources, games, 1)."""
+        routes, tolls = self.route_sets, params.tolls
         assert tolls is not None
         by_route = e.gather_sums(routes.used_by, amounts[..., 0])
         by_action = e.permute(e.take(by_route, e.constant(routes.route_of)), (0, 2, 1))
         own = 0.0 if tolls.own_payoffs is None else tolls.own_payoffs
-        return self.params._replace(
-            common=tolls.common,
+        return params._replace(
             own_payoffs=own - self.to_players(e, by_action) / tolls.values_of_time,
-            tolls=tolls._replace(amounts=amounts, marginal=tolls.marginal * 0),
+            tolls=tolls._replace(amounts=amounts),
         )
 
     @property
@@ -179,13 +192,6 @@ class CongestionGame(Game):
                 tolls[number] = check_float(f"amounts[{resource!r}]", toll)
         return [tolls.get(number, 0.0) for number in range(self.n_resources)]
 
-    def with_routes_for_tolls(self, tollable: Sequence[int], max_toll: float) -> Self:
-        """Return this game with the routes that tolls of up to `max_toll` on `tollable` need.
-
-        Only a road network finds routes; any other game has been given all of its own.
-        """
-        return self
-
     def loads(self, actions: Any) -> Array:
         """Return the number of players on each resource, (..., resources)."""
 
@@ -196,14 +202,14 @@ class CongestionGame(Game):
 
     def loads_of(self, e: Engine, counts: Array) -> Array:
         """Return the loads (games, resources) of the `counts` (m, games, populations)."""
-        return e.permute(self.structure.loads(e, counts)[..., 0], (1, 0))
+        return e.permute(self.structure.loads(e, self.as_driven(e, counts))[..., 0], (1, 0))
 
     def rewards_at(self, e: Engine, loads: Array) -> Array:
         """Return minus the costs at `loads` (resources, games, 1) and at one more, stacked.
 
         Marginal-cost tolls count, and fixed tolls do not.
         """
-        return changed(self.params, self.params.common.now_and_joined(e, loads))
+        return changed(self.params.effects, self.params.common.now_and_joined(e, loads))
 
     def resource_costs(self, actions: Any) -> Array:
         """Return what each resource costs a user, tolls included, (..., resources).
@@ -214,7 +220,7 @@ class CongestionGame(Game):
 
         def kernel(e: Engine, game: Self, y: Array) -> Array:
             params, counts = game.params, Choices(e, game, y).counts
-            loads = e.maximum(game.structure.loads(e, counts), 1.0)
+            loads = e.maximum(game.structure.loads(e, game.as_driven(e, counts)), 1.0)
             costs = 0.0 - game.rewards_at(e, loads)[0]
             if tolls := params.tolls:
                 costs += tolls.amounts / e.xp.mean(tolls.values_of_time, axis=-1, keepdims=True)
@@ -232,13 +238,58 @@ class CongestionGame(Game):
         return [check_int(name, resource, 0, self.n_resources - 1)]
 
     def as_levels(
-        self, levels: Sequence[Self], planned: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> Sequence[Self]:
+        self, levels: Sequence[Self], planned: Sequence[Effects], tolls: Sequence[np.ndarray]
+    ) -> tuple[Sequence[Self], int]:
         """Return `levels`, of which this game is the first, as a scenario will play them.
 
-        `planned` holds each (factor, extra), per resource, that the scenario is sure to meet.
+        The second result is the number of their actions before any detours were added.
+
+        Args:
+            levels: The games that the user gave.
+            planned: The effects that the scenario is sure to meet.
+            tolls: Amounts (resources,) that an authority may charge on top of the levels' own.
         """
-        return levels
+        return levels, self.n_actions
+
+    def substitutes(self, closed: np.ndarray) -> np.ndarray:
+        """Return `Effects.substitutes` while resources are `closed`, (cases, m, populations).
+
+        `closed` is (cases, resources). A closed action's substitute is the open one that is the
+        cheapest at a load of 1 without tolls, and of those the lowest.
+        """
+        routes, actions = self.route_sets, np.arange(self.n_actions)[:, None]
+        rewards = self.without_transfers().rewards_at(NUMPY, np.ones((self.n_resources, 1, 1)))[0]
+        mantissas, exponents = np.frexp(-routes.sums(rewards.ravel()))
+        costs = np.ldexp(mantissas.round(13), exponents)  # the order of a sum must not break a tie
+        is_closed = np.array([routes.sums(row) > 0 for row in closed])
+        if (stranded := is_closed.all(axis=1).any(axis=0)).any():
+            raise ValueError(f"a Closure leaves population {stranded.argmax()} no open route")
+        cheapest = np.where(is_closed, np.inf, costs).argmin(axis=1, keepdims=True)
+        return np.where(is_closed, cheapest, actions)
+
+    def as_played(self, effects: Effects, copy: int) -> Self:
+        """Closed actions become plain repeats of their substitutes, and their routes are dropped."""
+        if not arrays_of(effects):
+            return self
+
+        def of_copy(x: Array) -> np.ndarray:
+            return engine_of(x).to_numpy(x)[:, [copy if x.shape[1] > 1 else 0]].astype(np.float64)
+
+        effects = map_arrays(of_copy, effects)
+        params = self.params._replace(effects=effects._replace(substitutes=None))
+        if effects.substitutes is None:
+            return self.replaced(params=params)
+        substitutes = effects.substitutes[:, 0].astype(np.int64)
+
+        def copied(own: Array | None) -> Array | None:
+            by_player = substitutes[:, None, self.population_of]
+            return None if own is None else np.take_along_axis(own, by_player, 0)
+
+        routes, tolls = self.route_sets.substituted(substitutes), params.tolls
+        tolls = tolls and tolls._replace(own_payoffs=copied(tolls.own_payoffs))
+        structure = traffic_for(routes, [params.common, params.without_tolls().common])
+        params = params._replace(own_payoffs=copied(params.own_payoffs), tolls=tolls)
+        return self.replaced(route_sets=routes, structure=structure, params=params)
 
     def layout(self) -> dict[str, Any]:
         routes = [array.tobytes() for array in self.route_sets.definition()]
@@ -249,21 +300,22 @@ class CongestionGame(Game):
         arrays = [*super().definition(), *self.route_sets.definition(), *params.common.definition()]
         if params.tolls and (params.tolls.amounts.any() or (self.values_of_time != 1).any()):
             arrays += [params.tolls.amounts, params.tolls.values_of_time]
-        return arrays + arrays_of((params.factor, params.extra))
+        return arrays + arrays_of(params.effects)
 
     def cells(self) -> int:
         if self.route_sets.is_parallel:
             return super().cells()
         return max(super().cells(), self.n_actions**2 * self.n_populations, self.n_resources)
 
+    def largest_costs(self) -> np.ndarray:
+        """Return a bound on the size of each resource's cost, without fixed tolls."""
+        effects, largest = self.params.effects, self.params.common.largest(self.route_sets.users)
+        if effects.extra is not None:
+            effects = effects._replace(extra=-abs(effects.extra))
+        return changed(effects, largest[:, None, None]).ravel()
+
     def _common_bounds(self) -> tuple[float, float]:
-        routes, params = self.route_sets, self.params
-        if params.extra is not None:
-            params = params._replace(extra=-abs(params.extra))
-        largest = changed(params, params.common.largest(routes.users)[:, None, None]).ravel()
-        dearest = float(
-            np.bincount(routes.route_of_entry, largest[routes.resources]).max(initial=0)
-        )
+        dearest = float(self.route_sets.sums(self.largest_costs()).max())
         return 2 * dearest, dearest
 
     def _shared_structure(self, levels: Sequence[Self]) -> tuple[Traffic, list[Params]]:
@@ -271,8 +323,8 @@ class CongestionGame(Game):
             no_tolls = np.zeros(self.n_resources)
             levels = [level if level.has_tolls else level.with_tolls(no_tolls) for level in levels]
         numbers = [level.params for level in levels]
-        if any(params.factor is not None for params in numbers):
-            numbers = [p.changed(np.ones((self.n_resources, 1, 1)), None) for p in numbers]
+        if any(params.effects.factor is not None for params in numbers):
+            numbers = [p.changed(Effects(np.ones((self.n_resources, 1, 1)))) for p in numbers]
         if any(isinstance(params.common, TableCosts) for params in numbers):
             numbers = [self._tabulated(params) for params in numbers]
         rewards = [p.common for p in numbers] + [p.tolls.common for p in numbers if p.tolls]

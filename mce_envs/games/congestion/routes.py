@@ -1,12 +1,12 @@
 """Which resources each population's routes use, as flat arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mce_envs.arrays.sparse import Incidence, offsets
+from mce_envs.arrays.sparse import Incidence, offsets, ranges
 from mce_envs.checks import MAX_PLAYERS, check_int, check_list
 
 
@@ -14,8 +14,12 @@ from mce_envs.checks import MAX_PLAYERS, check_int, check_list
 class RouteSets:
     """Routes numbered population by population.
 
-    Route k uses `resources[route_starts[k]:route_starts[k + 1]]`, each at most once. A population
-    with fewer routes than the largest set repeats them in order to fill its actions.
+    Route k uses `resources[route_starts[k]:route_starts[k + 1]]`, each at most once. Each route
+    has at least one action.
+
+    Attributes:
+        numbering: Which of its own routes each action of a population takes, (m, populations).
+            By default a population takes them in order, and repeats them to fill the actions.
     """
 
     population_sizes: np.ndarray
@@ -23,10 +27,11 @@ class RouteSets:
     route_starts: np.ndarray
     resources: np.ndarray
     n_resources: int
+    numbering: np.ndarray | None = None
 
     @cached_property
     def n_actions(self) -> int:
-        return int(self.routes_per_population.max())
+        return len(self.route_of)
 
     @cached_property
     def first_route(self) -> np.ndarray:
@@ -35,7 +40,52 @@ class RouteSets:
     @cached_property
     def route_of(self) -> np.ndarray:
         """The route behind each action, (m, populations)."""
-        return self.first_route + np.arange(self.n_actions)[:, None] % self.routes_per_population
+        return self.first_route + (self._in_order() if self.numbering is None else self.numbering)
+
+    @cached_property
+    def action_of_route(self) -> np.ndarray:
+        """The lowest action that takes each route."""
+        return np.unique(self.route_of, return_index=True)[1] // len(self.population_sizes)
+
+    def _in_order(self) -> np.ndarray:
+        return np.arange(self.routes_per_population.max())[:, None] % self.routes_per_population
+
+    def _numbered(self, numbering: np.ndarray) -> Self:
+        is_default = np.array_equal(numbering, self._in_order())
+        return replace(self, numbering=None if is_default else numbering)
+
+    def keeping_actions_of(self, old: "RouteSets") -> Self:
+        """Return these routes, of which each population's first are `old`'s, under its actions.
+
+        The other routes get new actions, in whole blocks of the old m. A new action j · m + a that
+        no route needs repeats action a.
+        """
+        m, added = old.n_actions, self.routes_per_population - old.routes_per_population
+        numbering = np.tile(old.route_of - old.first_route, (1 + -(-added.max() // m), 1))
+        places = np.arange(len(numbering) - m)[:, None]
+        numbering[m:] = np.where(places < added, old.routes_per_population + places, numbering[m:])
+        return self._numbered(numbering)
+
+    def substituted(self, substitutes: np.ndarray) -> "RouteSets":
+        """Return the routes that are left when each action is a copy of its substitute."""
+        kept, route_of = np.unique(np.take_along_axis(self.route_of, substitutes, 0), False, True)
+        lengths, counts = (
+            np.diff(self.route_starts)[kept],
+            np.bincount(self.population_of_route[kept]),
+        )
+        used = self.resources[ranges(self.route_starts[kept], lengths)]
+        starts = np.append(0, lengths.cumsum())
+        routes = RouteSets(self.population_sizes, counts, starts, used, self.n_resources)
+        return routes._numbered(route_of.reshape(substitutes.shape) - routes.first_route)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Return the sum of the resources' `values` along each action's route, (m, populations)."""
+        n_routes = len(self.population_of_route)
+        return np.bincount(self.route_of_entry, values[self.resources], n_routes)[self.route_of]
+
+    def equals(self, other: "RouteSets") -> bool:
+        ours, theirs = self.definition(), other.definition()
+        return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
 
     @cached_property
     def population_of_route(self) -> np.ndarray:
@@ -58,7 +108,8 @@ class RouteSets:
         return self.uses.transposed()
 
     def definition(self) -> list[np.ndarray]:
-        return [self.routes_per_population, self.route_starts, self.resources]
+        arrays = [self.routes_per_population, self.route_starts, self.resources]
+        return arrays if self.numbering is None else [*arrays, self.numbering]
 
     @cached_property
     def reach(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -72,16 +123,17 @@ class RouteSets:
 
     @cached_property
     def users(self) -> np.ndarray:
-        """The most players that can be on each resource."""
+        """The most players that can be on each resource; 1 for an unused one, which has a cost too."""
         resource, population, _ = self.reach
         sizes = self.population_sizes[population]
-        return np.bincount(resource, sizes, self.n_resources).astype(np.int64)
+        return np.bincount(resource, sizes, self.n_resources).astype(np.int64).clip(1)
 
     @cached_property
     def is_parallel(self) -> bool:
         """Whether there is one population, and action a is resource a."""
         return (
             len(self.population_sizes) == 1
+            and self.numbering is None
             and np.array_equal(self.resources, np.arange(self.n_resources))
             and np.array_equal(self.route_starts, np.arange(self.n_resources + 1))
         )

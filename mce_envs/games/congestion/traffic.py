@@ -32,10 +32,10 @@ class Traffic(Structure, ABC):
         """Return the number of players on each resource, (resources, games, 1)."""
 
     def potential(self, e: Engine, params: Params, choices: Choices) -> Array:
-        loads = self.loads(e, choices.counts)
-        if params.extra is not None:
-            params = params._replace(extra=params.extra * loads)
-        return e.sum(changed(params, params.common.summed(e, loads))[..., 0], 0)
+        loads, effects = self.loads(e, choices.counts), params.effects
+        if effects.extra is not None:
+            effects = effects._replace(extra=effects.extra * loads)
+        return e.sum(changed(effects, params.common.summed(e, loads))[..., 0], 0)
 
 
 def traffic_for(routes: RouteSets, all_rewards: Sequence[Costs]) -> Traffic:
@@ -77,14 +77,14 @@ class ParallelTraffic(Traffic):
         return counts
 
     def switches(self, e: Engine, params: Params, choices: Choices) -> Switches:
-        both = changed(params, params.common.now_and_joined(e, choices.counts))
+        both = changed(params.effects, params.common.now_and_joined(e, choices.counts))
         return ParallelSwitches(choices, both[0], both[1], self._crowding_hurts)
 
     def expected(self, e: Engine, params: Params, profile: Array) -> Array:
-        return changed(params, self._of_players(e, params.common, profile))
+        return changed(params.effects, self._of_players(e, params.common, profile))
 
     def expected_under_centroids(self, e: Engine, params: Params, centroids: Array) -> Array:
-        return changed(params, self._of_all(e, params.common, centroids))
+        return changed(params.effects, self._of_all(e, params.common, centroids))
 
 
 class RoutedTraffic(Traffic):
@@ -99,9 +99,15 @@ class RoutedTraffic(Traffic):
         self._to_routes = Incidence(
             routes.route_of.ravel(), np.arange(m * populations), (n_routes, m * populations)
         )
-        self._to_switches, switch_of = _switch_matrix(routes)
-        self._switch_of = switch_of.ravel()
-        self._stay_of = switch_of[np.arange(m), np.arange(m)].ravel()
+        switches = routes.routes_per_population[routes.population_of_route[routes.route_of_entry]]
+        check_size("the switches between routes", switches.sum(), "use fewer routes", 100_000_000)
+
+    @cached_property
+    def _switch_tables(self) -> tuple[Incidence, np.ndarray, np.ndarray]:
+        """The `_switch_matrix`, its rows for all switches, and its rows for staying."""
+        to_switches, switch_of = _switch_matrix(self._routes)
+        actions = np.arange(len(switch_of))
+        return to_switches, switch_of.ravel(), switch_of[actions, actions].ravel()
 
     def loads(self, e: Engine, counts: Array) -> Array:
         by_action = e.permute(counts, (0, 2, 1)).reshape(-1, counts.shape[1])
@@ -110,14 +116,15 @@ class RoutedTraffic(Traffic):
 
     def switches(self, e: Engine, params: Params, choices: Choices) -> Switches:
         m, n_games, populations = choices.counts.shape
-        both = changed(params, params.common.now_and_joined(e, self.loads(e, choices.counts)))
-        rewards = e.gather_sums(self._to_switches, both.reshape(-1, n_games))
+        to_switches, switch_of, stay_of = self._switch_tables
+        both = params.common.now_and_joined(e, self.loads(e, choices.counts))
+        rewards = e.gather_sums(to_switches, changed(params.effects, both).reshape(-1, n_games))
 
         def at(places: np.ndarray) -> Array:
             return players_last(e, e.take(rewards, e.constant(places)), populations)
 
-        stay = at(self._stay_of)
-        return SwitchTable(choices, stay, lambda: at(self._switch_of).reshape(m, *stay.shape))
+        stay = at(stay_of)
+        return SwitchTable(choices, stay, lambda: at(switch_of).reshape(m, *stay.shape))
 
     @cached_property
     def _of_players(self) -> Exposure:
@@ -153,7 +160,6 @@ def _switch_matrix(routes: RouteSets) -> tuple[Incidence, np.ndarray]:
     choices = routes.routes_per_population[population]
     first_switch = offsets(choices)
     repeats = choices[target]
-    check_size("the switches between routes", repeats.sum(), "use fewer routes", 100_000_000)
     resource = np.repeat(routes.resources.astype(np.int64), repeats)
     origin = ranges(routes.first_route[population[target]], repeats)
     shared = np.isin(
