@@ -200,7 +200,7 @@ class TolledScenario(Scenario):
         self._max_toll, self._place = max_toll, np.zeros(scenario.n_resources, np.int64)
         self._place[list(tollable)] = range(len(tollable))
         self._is_tollable = np.isin(range(scenario.n_resources), tollable)[:, None]
-        # These shares stand for all: none, all and half, and of few resources each and all but each.
+        # Routes are found for these shares; with few resources, also for each and all but each.
         shares = np.outer([0, 1, 0.5], np.ones(len(tollable)))
         if len(tollable) <= _MAX_TRIED_SINGLY:
             shares = np.vstack([shares, alone := np.eye(len(tollable)), 1 - alone])

@@ -146,7 +146,7 @@ class Game(ABC):
         return engine_of(numbers).to_numpy(numbers)[..., 0, :]
 
     def as_played(self, effects: Effects, copy: int) -> Self:
-        """Return this level as an ordinary game, under the `effects` that one copy of a batch met."""
+        """Return this level as an ordinary game, under the `effects` of one copy of a batch."""
         return self
 
     def on_actions(self, kernel: Kernel, actions: Any) -> Array:
@@ -207,11 +207,9 @@ class Game(ABC):
             return shares
         if shares.shape[-1] != self.n_populations:
             substitutes = self.to_players(e, substitutes)
-        driven = e.full(tuple(shares.shape), 0)
-        for action in range(self.n_actions):
-            targets = e.broadcast(substitutes[action], tuple(shares.shape[1:]))
-            driven = e.add_chosen(driven, targets, shares[action])
-        return driven
+        m, n_games, columns = shape = tuple(shares.shape)
+        cells = substitutes * (n_games * columns) + e.arange(n_games * columns).reshape(shape[1:])
+        return e.bincount(cells, m * n_games * columns, shares).reshape(shape)
 
     def as_chosen(self, e: Engine, payoffs: Array) -> Array:
         """Give closed actions the `payoffs` (m, games or 1, n or 1) of their substitutes."""

@@ -48,10 +48,9 @@ def by_definition(game, links, profile, factor, extra, amounts, values):
     """Return the flows, costs, tolls and metrics when player i plays a with `profile[i, a]`."""
     routes, players = game.route_table(), game.player_table()
     uses = np.zeros((PLAYERS, len(ENDS)))
-    for i, pair in enumerate(players["pair"]):
-        own = routes["links"][routes["pair"] == pair].tolist()
-        for action, probability in enumerate(profile[i]):
-            uses[i, list(own[action % len(own)])] += probability
+    for action in range(game.n_actions):
+        for i, route in enumerate(game.player_table([action] * PLAYERS)["route"]):
+            uses[i, list(routes["links"][route])] += profile[i, action]
     flows = VEHICLES * uses.sum(axis=0)
     costs, others = cost(links, flows, factor, extra), np.maximum(flows - VEHICLES, 0)
     harm = others / VEHICLES * (costs - cost(links, others, factor, extra))
@@ -194,13 +193,13 @@ def routes_of(game):
 
 def test_levels_take_the_union_of_their_routes_in_one_order():
     levels = [roads(1, 50, 50, 50), roads(50, 50, 1, 50).with_tolls(), roads(50, 1, 50, 50)]
-    scenario = Scenario(levels, [Incidents(0.1, 2, 2), Drift(0.1)])
+    scenario = Scenario(levels, [Incidents(0.1, 2, 2), Drift(0.1)], warn=False)
     assert [routes_of(level) for level in levels] == [[0], [2], [1]]
     assert [routes_of(level) for level in scenario.levels] == [[0, 2, 1]] * 3
     assert scenario.levels[1].payoffs([1] * 19 + [0]).tolist() == pytest.approx(
         [-4.7] * 19 + [-50.1]
     )
-    assert Scenario(scenario.levels, scenario.changes).equals(scenario)
+    assert Scenario(scenario.levels, scenario.changes, warn=False).equals(scenario)
 
 
 def test_events_bring_their_detours_alone_and_together():
@@ -237,15 +236,14 @@ def test_many_classes_settle_as_on_all_paths():
     assert run.metrics["wardrop_gap"][0, -1] < -1e-3 * run.metrics["welfare"][0, -1]
 
 
-def test_routes_can_be_found_for_a_range_of_tolls():
-    game = roads(1, 10, 20, 30, 500).with_routes_for_tolls([0, 1], 100)
-    assert (sorted(routes_of(game)), game.has_tolls) == ([0, 1, 2], False)
-    assert routes_of(game.with_tolls(np.zeros(5))) == routes_of(game)
-    closed = Scenario(game, Event(1, None, [2], extra=1e4))
-    assert sorted(routes_of(closed.levels[0])) == [0, 1, 2, 3]
-    jammed = play(Scenario(game, Incidents(0.5, 9, 99)), "random", 1, n_games=8)
-    for copy in range(8):  # marginal-cost tolls keep the actions of the run
-        assert routes_of(jammed.game_at(game=copy).with_tolls()) == routes_of(game)
+def test_an_authority_gets_the_routes_that_its_tolls_need():
+    def routes_under_tolls(game):
+        env = mce_envs.toll_env(game, tollable=[0, 1], max_toll=100)
+        return sorted(routes_of(env.batch.scenario.levels[0]))
+
+    game = roads(1, 10, 20, 30, 500)
+    assert routes_under_tolls(game) == [0, 1, 2]
+    assert routes_under_tolls(Scenario(game, Event(1, None, [2], extra=1e4))) == [0, 1, 2, 3]
 
 
 def closed_links(game, resources):
@@ -346,18 +344,16 @@ def test_a_runs_actions_mean_the_same_roads_in_every_game():
     links = pd.DataFrame(rows, columns=["from", "to", "time"]).assign(capacity=100)
     city = networks.from_tables(links, {("a", "b"): 20, ("c", "d"): 2}, b=1, power=1)
     tolled = city.with_tolls({0: 50})  # which gives a to b a second route
-    assert city.n_actions == tolled.n_actions == 2
+    assert (city.n_actions, tolled.n_actions) == (2, 4)
     before, after = play(city, "random", 1), play(tolled, "jsfp", 100)
+    assert type(before.actions) is np.ndarray
     assert set(before.actions[0, :20]) == {0, 1}
     assert tolled.link_table(before.actions[0])["flow"][:2].tolist() == [20, 0]
     assert tolled.player_table(before.actions)["toll"].sum() == 20 * 50
-    for actions in (after.actions, pickle.loads(pickle.dumps(after)).actions[0]):
-        assert tolled.link_flows(actions).ravel()[:2].tolist() == [0, 20]
-        for method in (city.link_table, city.player_table, city.welfare, city.plot):
-            with pytest.raises(ValueError, match=r"routes that this game lacks.*run\.game_at"):
-                method(actions)
-    assert type(after.actions + 1) is np.ndarray
-    assert isinstance(after.actions.max(), np.integer)
+    assert tolled.link_flows(after.actions[0])[:2].tolist() == [0, 20]
+    for method in (city.link_table, city.player_table, city.welfare, city.plot):
+        with pytest.raises(ValueError, match="from 0 to 1"):
+            method(after.actions)
 
 
 def test_fixed_tolls_report_their_revenue_unasked():

@@ -268,7 +268,7 @@ class CongestionGame(Game):
         return np.where(is_closed, cheapest, actions)
 
     def as_played(self, effects: Effects, copy: int) -> Self:
-        """Closed actions become plain repeats of their substitutes, and their routes are dropped."""
+        """Closed actions become repeats of their substitutes, and their routes are dropped."""
         if not arrays_of(effects):
             return self
 

@@ -123,7 +123,7 @@ class RouteSets:
 
     @cached_property
     def users(self) -> np.ndarray:
-        """The most players that can be on each resource; 1 for an unused one, which has a cost too."""
+        """The most players that can be on each resource; at least 1, so that each has a cost."""
         resource, population, _ = self.reach
         sizes = self.population_sizes[population]
         return np.bincount(resource, sizes, self.n_resources).astype(np.int64).clip(1)
