@@ -4,7 +4,7 @@ Either is a tuple of arrays, and so can be `Params.common`. Loads are (resources
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -195,9 +195,9 @@ def expectation_for(all_costs: Sequence[Costs]) -> ExpectationMaker:
     return partial(TableExpectation, max(bounds)) if bounds else PolynomialExpectation
 
 
-def costs_from(specs: Sequence[Any], users: np.ndarray, n_players: int) -> Costs:
-    """Return the costs that a user gave as coefficients or functions, one per resource."""
-    named = {f"costs[{r}]": spec for r, spec in enumerate(specs)}
+def costs_from(specs: Mapping[int, Any], users: np.ndarray, n_players: int) -> Costs:
+    """Return the costs that a user gave as coefficients or functions, by the resource's number."""
+    named = {f"costs[{r}]": spec for r, spec in specs.items()}
     polynomials = {
         name: _coefficients(name, spec) for name, spec in named.items() if not callable(spec)
     }

@@ -56,7 +56,8 @@ class CongestionGame(Game):
         route_sets = route_sets_from(routes, n_players, len(costs))
         self._set_size(route_sets.population_sizes, route_sets.n_actions)
         own = None if preferences is None else self._checked_own_payoffs("preferences", preferences)
-        self._assemble(route_sets, costs_from(costs, route_sets.users, self.n_players), own)
+        checked = costs_from(dict(enumerate(costs)), route_sets.users, self.n_players)
+        self._assemble(route_sets, checked, own)
 
     def _assemble(self, routes: RouteSets, costs: Costs, own: np.ndarray | None = None) -> None:
         """End the construction: after this the game is immutable."""

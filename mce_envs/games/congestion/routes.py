@@ -139,16 +139,23 @@ class RouteSets:
         )
 
 
+def population_sizes_from(n_players: Any) -> list[int]:
+    """Return the sizes that a user gave as one number, or as one per population."""
+    if not _is_list(n_players):
+        return [check_int("n_players", n_players, 1, MAX_PLAYERS)]
+    if not len(n_players):
+        raise ValueError("n_players must name at least one population")
+    return [check_int(f"n_players[{p}]", n, 1, MAX_PLAYERS) for p, n in enumerate(n_players)]
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
 def route_sets_from(routes: Any, n_players: Any, n_resources: int) -> RouteSets:
     """Return the route sets that a user gave as nested lists."""
-    several = isinstance(n_players, list | tuple) or getattr(n_players, "ndim", 0) > 0
-    sizes = list(n_players) if several else [n_players]
-    if not sizes:
-        raise ValueError("n_players must name at least one population")
+    sizes, several = population_sizes_from(n_players), _is_list(n_players)
     suffixes = [f"[{p}]" for p in range(len(sizes))] if several else [""]
-    sizes = [
-        check_int(f"n_players{s}", n, 1, MAX_PLAYERS) for s, n in zip(suffixes, sizes, strict=True)
-    ]
     if routes is None:
         given = [[[r] for r in range(n_resources)]] * len(sizes)
     else:
