@@ -46,7 +46,7 @@ def test_a_step_equals_the_sums_over_the_drivers_routes():
         loads = np.bincount(np.concatenate(routes), minlength=5)
         costs = np.array([a + b * max(k, 1) for (a, b), k in zip(roads, loads, strict=True)], float)
         costs[1] = costs[1] * 2 + 1 if t >= 2 else costs[1]
-        tolls = np.array([action[1], 0, 0, 0, action[0]]) * 40
+        tolls = np.array([40 * action[1], 9, 9, 9, 40 * action[0]])  # the game's own stay
         times, paid = (np.array([x[route].sum() for route in routes]) for x in (costs, tolls))
         assert np.allclose(observation, [*loads / N, *costs, *action])
         assert reward == pytest.approx(-times.mean())
