@@ -91,10 +91,9 @@ def make_game(game: Any, /, **options: Any) -> Any:
     scenario = as_scenario(made)
     if not tolls:
         return made
-    tolled = [g.with_tolls() for g in scenario.levels if isinstance(g, games.CongestionGame)]
-    if not tolled:
+    if not isinstance(scenario.levels[0], games.CongestionGame):
         raise ValueError(f"tolls need a congestion game, and {name} is not one")
-    return Scenario(tolled, scenario.changes) if made is scenario else tolled[0]
+    return made.with_tolls()
 
 
 def _build(name: str, options: dict[str, Any]) -> Any:

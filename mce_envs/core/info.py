@@ -47,7 +47,7 @@ class UniformPlay:
 
     def mean_own_payoff(self) -> np.ndarray:
         own = self.game.params.own_payoffs
-        return np.zeros(1) if own is None else own.mean(axis=(0, 2))
+        return np.zeros(1) if own is None else self.game.as_chosen(NUMPY, own).mean(axis=(0, 2))
 
     def revenue(self) -> np.ndarray | float:
         if not (tolls := self.game.params.tolls):

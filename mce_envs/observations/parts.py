@@ -192,8 +192,8 @@ class Preferences(Part):
         return -largest, largest
 
     def view(self, now: Round) -> Array:
-        own = now.game.params.without_tolls().own_payoffs
-        return now.engine.full((now.game.n_actions, 1, 1), 0) if own is None else own
+        e, game, own = now.engine, now.game, now.game.params.without_tolls().own_payoffs
+        return e.full((game.n_actions, 1, 1), 0) if own is None else game.as_chosen(e, own)
 
 
 @dataclass(frozen=True)

@@ -117,4 +117,4 @@ class Task:
 def _scenario(
     levels: Callable[[str], Sequence[Game]], split: str, changes: tuple[Change, ...]
 ) -> Scenario:
-    return Scenario(levels(split), changes)
+    return Scenario(levels(split), changes, warn=False)
