@@ -66,8 +66,6 @@ def main() -> int:
     if "gpu" not in names:
         keep_to_one_core()
         report("machine", machine.describe())
-        get_engine = pkgutil.resolve_name("mce_envs.arrays:get_engine")
-        get_engine().compile_loops()  # as a long run does by itself
     misses = []
     for name in names:
         with contextlib.redirect_stdout(sys.stderr):  # some peers print when they load

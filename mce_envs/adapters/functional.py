@@ -8,7 +8,7 @@ import numpy as np
 
 from mce_envs.adapters.options import game_with_options
 from mce_envs.arrays import Array, get_engine
-from mce_envs.arrays.jax_words import from_words, to_words
+from mce_envs.arrays.jax_engine import from_words, to_words
 from mce_envs.checks import Fixed, check_int
 from mce_envs.core.rng import Draws
 from mce_envs.core.spec import Spec, agent_seats

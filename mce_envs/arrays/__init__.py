@@ -11,25 +11,36 @@ from mce_envs.checks import lookup, require
 
 __all__ = ["NUMPY", "Array", "Engine", "Incidence", "engine_of", "get_engine"]
 
-_CLASSES = {"numpy": "NumPyEngine", "jax": "JaxEngine", "torch": "TorchEngine"}
-
 
 def get_engine(name: str = "numpy", device: Any = None, precision: str = "float64") -> Engine:
-    """Return the engine `name` on `device`, computing in `precision`."""
-    lookup("engine", name, _CLASSES)
+    """Return the engine `name` on `device`, computing in `precision`.
+
+    A NumPy engine is a new one each time, since it decides for its own run whether to compile.
+    """
+    make = lookup(
+        "engine", name, {"numpy": NumPyEngine, "jax": _jax_engine, "torch": _torch_engine}
+    )
     lookup("precision", precision, dict.fromkeys(("float64", "float32")))
-    return _engine(name, device, precision)
+    return make(device, precision)
 
 
 @functools.cache
-def _engine(name: str, device: Any, precision: str) -> Engine:
-    if name == "numpy":
-        return NumPyEngine(device, precision)
-    module = require(f"mce_envs.arrays.{name}_engine", extra=name)
-    return getattr(module, _CLASSES[name])(device, precision)
+def _jax_engine(device: Any, precision: str) -> Engine:
+    require("jax", extra="jax")
+    from mce_envs.arrays.jax_engine import JaxEngine
+
+    return JaxEngine(device, precision)
 
 
-NUMPY = get_engine()
+@functools.cache
+def _torch_engine(device: Any, precision: str) -> Engine:
+    require("torch", extra="torch")
+    from mce_envs.arrays.torch_engine import TorchEngine
+
+    return TorchEngine(device, precision)
+
+
+NUMPY = get_engine()  # for single calls; an environment or a run gets its own
 
 
 def engine_of(array: Any) -> Engine:

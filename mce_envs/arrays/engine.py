@@ -13,6 +13,7 @@ Array: TypeAlias = Any
 Function: TypeAlias = Callable[..., Any]
 State = TypeVar("State")
 _NO_SCOPE = contextlib.nullcontext()
+_constants: dict[tuple, dict[int, Array]] = {}  # engines that are alike share them
 
 
 class Engine:
@@ -24,12 +25,11 @@ class Engine:
 
     name: ClassVar[str]
     chunk_cells: ClassVar[int | None] = None  # numbers per piece of work that suits the cache
-    loops: Any = None  # the module of compiled expectations, if it can run them
     xp: Any
 
     def __init__(self, device: Any, precision: str) -> None:
         self._arguments = (self.name, device, precision)
-        self._constants: dict[int, Array] = {}
+        self._constants = _constants.setdefault(self._arguments, {})
         self.device: Any = device
         self.precision = precision
         self.real = getattr(self.xp, precision)
@@ -53,6 +53,22 @@ class Engine:
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         """Return the context in which this engine's arithmetic must run."""
         return _NO_SCOPE
+
+    def prepare(self, cells: int, rounds: int) -> None:
+        """Get ready for an episode or a run of `rounds`; `cells` is games × players × actions.
+
+        Once the rounds announced so far are worth the wait, a NumPy engine switches to compiled
+        loops. No other engine is affected, and no result changes.
+        """
+
+    def by_loop(
+        self, loop: Function, portable: Function, x: Array, table: Array, *rest: Any
+    ) -> Array:
+        """Return `loop(x, table, *rest)`, for a function of `arrays.loops`; both arrays are reals.
+
+        An engine that cannot run the loop calls `portable()`, which gives the same up to rounding.
+        """
+        return portable()
 
     def compile(
         self, function: Function, n_static: int = 0, consumes: tuple[int, ...] = ()

@@ -1,7 +1,9 @@
 """The JAX engine. It computes in float64 without touching the user's global settings."""
 
 import contextlib
+import dataclasses
 import functools
+import hashlib
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -12,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from mce_envs.arrays.engine import Array, Engine, Function, State
-from mce_envs.arrays.jax_programs import Compiled, Recalled
 from mce_envs.arrays.sparse import Incidence
 from mce_envs.checks import check_size
 
@@ -20,6 +21,8 @@ _IN_RANGE: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices
 _MOST_UNROLLED = 32  # XLA fuses an unrolled reduction with its neighbours, but compiles each term
 _LARGE = 1 << 21  # an array of so many numbers is worth computing twice, rather than storing
 _SLICES = 8
+_PROGRAMS_KEPT = 8
+_recent_programs: dict[Any, Function] = {}  # the most recently used one last
 
 
 class JaxEngine(Engine):
@@ -39,10 +42,10 @@ class JaxEngine(Engine):
     def compile(
         self, function: Function, n_static: int = 0, consumes: tuple[int, ...] = ()
     ) -> Function:
-        return Compiled(self, function, n_static, consumes)
+        return _Program(self, function, n_static, consumes)
 
     def compile_briefly(self, function: Function, n_static: int = 0) -> Function:
-        return Recalled(self, function, n_static)
+        return _ReusedProgram(self, function, n_static)
 
     def loop(
         self, step: Callable[[State, Any], State], state: State, begin: int, end: int
@@ -162,6 +165,104 @@ class JaxEngine(Engine):
             return total + jax.lax.dynamic_slice_in_dim(values, shift, length) * weights[shift]
 
         return jax.lax.fori_loop(1, weights.shape[0], add_term, values[:length] * weights[0])
+
+
+@dataclasses.dataclass(eq=False)
+class _Program:
+    """A jitted function that runs in its engine's scope, and pickles as the plain function."""
+
+    engine: JaxEngine
+    function: Function
+    n_static: int
+    consumes: tuple[int, ...] = ()
+
+    @functools.cached_property
+    def _jitted(self) -> Any:
+        # Results that are not committed to their device move to the default one when next used.
+        target = self.engine.target
+        return jax.jit(
+            self.function,
+            static_argnums=range(self.n_static),
+            donate_argnums=self.consumes,
+            out_shardings=target and jax.sharding.SingleDeviceSharding(target),
+        )
+
+    def __call__(self, *arguments: Any) -> Any:
+        with self.engine.scope():
+            return self._jitted(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.engine, self.function, self.n_static, self.consumes)
+
+
+class _ReusedProgram(_Program):
+    """It is traced afresh, but takes the program of a recent function with the very same code.
+
+    `jax.jit` knows a function by its identity, and compiling takes ten times as long as tracing.
+    """
+
+    @functools.cached_property
+    def _programs(self) -> dict[Any, Function]:
+        return {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        static, traced = arguments[: self.n_static], arguments[self.n_static :]
+        with self.engine.scope():
+            leaves, tree = jax.tree.flatten(traced)
+            signature = static, tree, *map(jax.typeof, leaves)
+            if (program := self._programs.get(signature)) is None:
+                program = self._programs[signature] = self._program(self._jitted.lower(*arguments))
+            return program(*traced)
+
+    def _program(self, lowered: Any) -> Function:
+        code = lowered.as_text()
+        if "callback" in code or "jax.const" in code:  # it calls Python, or keeps numbers elsewhere
+            return lowered.compile()
+        digest, device = hashlib.sha256(code.encode()).digest(), jax.default_device.value
+        key = digest, lowered.in_tree, lowered.out_tree, self.engine, device
+        program = _recent_programs.pop(key) if key in _recent_programs else lowered.compile()
+        _recent_programs[key] = program
+        if len(_recent_programs) > _PROGRAMS_KEPT:
+            del _recent_programs[next(iter(_recent_programs))]
+        return program
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _Words:
+    """A 64-bit array as an exact pair of 32-bit arrays."""
+
+    high: Array
+    low: Array
+    dtype: str = dataclasses.field(metadata={"static": True})
+
+
+def to_words(tree: Any) -> Any:
+    """Return `tree` with its 64-bit leaves split. Call it in the engine's scope.
+
+    A JAX program that has not enabled float64 would round a state at its first `jnp.where`.
+    """
+
+    def split(leaf: Any) -> Any:
+        x = jnp.asarray(leaf)
+        if x.dtype.itemsize < 8:
+            return x.astype(x.dtype)  # no longer weakly typed, so that `step` compiles once
+        bits = jax.lax.bitcast_convert_type(x, jnp.uint64)
+        return _Words((bits >> 32).astype(jnp.uint32), bits.astype(jnp.uint32), x.dtype.name)
+
+    return jax.tree.map(split, tree)
+
+
+def from_words(tree: Any) -> Any:
+    """Undo `to_words`."""
+
+    def join(leaf: Any) -> Array:
+        if not isinstance(leaf, _Words):
+            return leaf
+        bits = leaf.high.astype(jnp.uint64) << 32 | leaf.low.astype(jnp.uint64)
+        return jax.lax.bitcast_convert_type(bits, leaf.dtype)
+
+    return jax.tree.map(join, tree, is_leaf=lambda leaf: isinstance(leaf, _Words))
 
 
 class _Pickled:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mce_envs.agents.entrants import make_players
 from mce_envs.arrays import Engine
-from mce_envs.arrays.allocator import keep_freed_memory
+from mce_envs.arrays.numpy_engine import keep_freed_memory
 from mce_envs.checks import MAX_GAMES, check_int, check_list, check_size, lookup
 from mce_envs.core.info import Info
 from mce_envs.core.learners import Learners

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from mce_envs.arrays import Array, Engine
+from mce_envs.arrays import Array, Engine, loops
 from mce_envs.expectations import convolutions
 
 _FEW_TERMS = 128
@@ -57,41 +57,38 @@ class CountTables(NamedTuple):
 
         Term i of row r equals x with the probability `pmfs[x, r, g, i]`.
         """
-        result = self._by_loop(e, "leaving_each_out", pmfs, pmfs.shape[-1], log_tail_bound)
-        if result is not None:
-            return result
-        return convolutions.leaving_each_out(e, pmfs, partial(self.at, e), log_tail_bound)
+        portable = partial(
+            convolutions.leaving_each_out, e, pmfs, partial(self.at, e), log_tail_bound
+        )
+        negligible = _negligible(pmfs.shape[-1], log_tail_bound)
+        return e.by_loop(loops.leaving_each_out, portable, pmfs, *self, negligible)
 
     def with_copies(self, e: Engine, pmf: Array, others: int, log_tail_bound: float) -> Array:
         """Return the same, (values, rows, games, 1), when the `others` all share one `pmf`."""
-        result = self._by_loop(e, "with_copies", pmf, others, log_tail_bound, others)
-        if result is not None:
-            return result
-        return convolutions.with_copies(e, pmf, others, partial(self.at, e), log_tail_bound)
+        values_at, negligible = partial(self.at, e), _negligible(others, log_tail_bound)
+        portable = partial(convolutions.with_copies, e, pmf, others, values_at, log_tail_bound)
+        return e.by_loop(loops.with_copies, portable, pmf, *self, negligible, others)
 
     def with_binomial(
         self, e: Engine, others: np.ndarray, p: Array, log_tail_bound: float
     ) -> Array:
         """Return the same when `others` (rows, 1, 1) are each 1 with probability `p`, or else 0."""
-        most = others.item(others.argmax())
-        result = self._by_loop(e, "with_binomial", p, most, log_tail_bound, others)
-        if result is not None:
-            return result
-        counts, probabilities = convolutions.binomial_pmf(e, others, p, log_tail_bound)
-        values = self.at(e, counts + e.arange(2)[:, None, None, None])
-        return e.dot_over_players(values, probabilities)[..., None]
 
-    def _by_loop(
-        self, e: Engine, name: str, x: Array, terms: int, bound: float, *rest: Any
-    ) -> Array | None:
-        """Return the result of the engine's compiled loop `name`, or None if it has none."""
-        if e.loops is None:
-            return None
-        # A loop cuts a pmf at most twice per term, and with few terms cutting saves nothing.
-        negligible = math.exp(-bound) / terms if terms > _FEW_TERMS else 0.0
-        reals = np.ascontiguousarray(x, np.float64), np.ascontiguousarray(self.values, np.float64)
-        result = getattr(e.loops, name)(*reals, self.starts, self.ends, negligible, *rest)
-        return None if result is None else e.asarray(result)
+        def portable() -> Array:
+            counts, probabilities = convolutions.binomial_pmf(e, others, p, log_tail_bound)
+            values = self.at(e, counts + e.arange(2)[:, None, None, None])
+            return e.dot_over_players(values, probabilities)[..., None]
+
+        negligible = _negligible(others.item(others.argmax()), log_tail_bound)
+        return e.by_loop(loops.with_binomial, portable, p, *self, negligible, others)
+
+
+def _negligible(terms: int, log_tail_bound: float) -> float:
+    """Return the probability that a loop may cut from a pmf, which it does at most twice a term.
+
+    With few terms, cutting saves nothing.
+    """
+    return math.exp(-log_tail_bound) / terms if terms > _FEW_TERMS else 0.0
 
 
 def bernoulli_pmfs(e: Engine, p: Array) -> Array:

@@ -161,7 +161,7 @@ def test_a_huge_range_is_refused_at_once(size):
 def test_only_a_large_batch_changes_the_allocator():
     script = """
 import mce_envs
-calls = lambda: print(mce_envs.arrays.allocator._keep_arrays_up_to.cache_info().misses)
+calls = lambda: print(mce_envs.arrays.numpy_engine._keep_arrays_up_to.cache_info().misses)
 mce_envs.parallel_env(), calls(), mce_envs.batch_env(n_games=256), calls()
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["0", "1"]

@@ -8,11 +8,17 @@ import pytest
 
 import mce_envs
 from mce_envs import games
-from mce_envs.arrays import NUMPY, NumPyEngine
-from mce_envs.arrays.compiled import expectations, jit
+from mce_envs.arrays import NUMPY, get_engine, loops
+from mce_envs.arrays.numpy_engine import compiled
 from mce_envs.expectations.count_tables import CountTables
 
 pytest.importorskip("numba")
+
+
+def compiling_engine(precision="float64"):
+    engine = get_engine(precision=precision)
+    engine.prepare(cells=1000, rounds=10**6)
+    return engine
 
 
 def arguments(name, m, n_games, n, dtype):
@@ -44,13 +50,11 @@ def arguments(name, m, n_games, n, dtype):
 @pytest.mark.parametrize(
     "name", ["affine", "polyval", "regret", "sums_of_the_rest", "max_per_game", "add_chosen"]
 )
-def test_a_loop_rounds_like_its_method(name, precision, monkeypatch):
-    plain, fast = NumPyEngine(None, precision), NumPyEngine(None, precision)
-    fast.compile_loops()
+def test_a_loop_rounds_like_its_method(name, precision):
+    plain, fast = get_engine(precision=precision), compiling_engine(precision)
     for size in [(1, 1, 1), (20, 1, 1), (20, 3, 1), (20, 1, 2), (3, 4, 70), (9, 1, 300)]:
         for given in arguments(name, *size, precision):
             copies = [x.copy() if isinstance(x, np.ndarray) else x for x in given]
-            monkeypatch.setattr(jit.Jit, "is_loaded", False)
             wanted = getattr(plain, name)(*copies)
             np.testing.assert_array_equal(vars(fast)[name](*given), wanted, strict=True)
     assert name not in vars(plain)
@@ -58,18 +62,17 @@ def test_a_loop_rounds_like_its_method(name, precision, monkeypatch):
 
 
 @pytest.mark.parametrize(("span", "terms"), [(0, 3), (1, 1), (1, 75), (4, 19)])
-def test_python_and_numba_give_the_same_digits(span, terms, monkeypatch):
-    monkeypatch.setattr(jit.Jit, "seconds_left", 0)
+def test_python_and_numba_give_the_same_digits(span, terms):
     rng = np.random.default_rng(terms)
     pmfs = rng.dirichlet(np.ones(span + 1), (2, 2, terms)).transpose(3, 0, 1, 2).copy()
     tables = CountTables.of(rng.normal(size=(2, span * terms + 1)))
     for loop, x, *rest in [
-        (expectations.leaving_each_out, pmfs),
-        (expectations.with_copies, pmfs[..., :1].copy(), terms - 1),
-        (expectations.with_binomial, pmfs[0, ..., :1].copy(), np.full((2, 1, 1), terms - 1.0)),
+        (loops.leaving_each_out, pmfs),
+        (loops.with_copies, pmfs[..., :1].copy(), terms - 1),
+        (loops.with_binomial, pmfs[0, ..., :1].copy(), np.full((2, 1, 1), terms - 1.0)),
     ]:
         given = x, *tables, 1e-9, *rest
-        np.testing.assert_array_equal(loop(*given), loop.loop(*given))
+        np.testing.assert_array_equal(compiled(loop, given, fixed_types=True)(*given), loop(*given))
 
 
 def test_levels_whose_sums_reach_differently_far():
@@ -83,17 +86,27 @@ def test_levels_whose_sums_reach_differently_far():
 
 
 def test_an_action_out_of_range_writes_nowhere():
-    NUMPY.compile_loops()
     with pytest.raises(AssertionError):
-        NUMPY.add_chosen(np.zeros((2, 1, 1)), np.array([[2]]), 1.0)
+        compiling_engine().add_chosen(np.zeros((2, 1, 1)), np.array([[2]]), 1.0)
 
 
-@pytest.mark.parametrize("rounds", [300, pytest.param(12_000, marks=pytest.mark.slow)])
-def test_only_a_long_run_of_a_small_game_loads_numba(rounds):
+def test_an_engine_compiles_for_itself_once_its_episodes_add_up():
+    engine, is_compiled = get_engine(), []
+    for _ in range(100):
+        engine.prepare(cells=1000, rounds=200)
+        is_compiled.append("regret" in vars(engine))
+    assert not any(is_compiled[:10])
+    assert is_compiled[-1]
+    assert "regret" not in vars(NUMPY) | vars(get_engine())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("rounds", "loads_numba"), [(10, False), (1000, True)])
+def test_only_a_long_run_of_a_small_game_with_tables_loads_numba(rounds, loads_numba):
     script = f"""
 import sys, mce_envs
-mce_envs.play("beach:n_players=4", "jsfp", 10)
-mce_envs.play("parallel_roads", "random", {rounds}, at=range(1, {rounds}))
+mce_envs.play("parallel_roads", "random", 300, at=range(1, 300))
+mce_envs.play("beach:n_players=4", "fp", {rounds})
 print("numba" in sys.modules)
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{rounds > 300}\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == f"{loads_numba}\n"

@@ -10,8 +10,8 @@ import types
 import pytest
 from filelock import FileLock, Timeout
 
-from mce_envs.arrays import allocator
-from mce_envs.arrays.compiled.jit import compiled
+from mce_envs.arrays import numpy_engine
+from mce_envs.arrays.numpy_engine import compiled
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_long_runs_give_the_same_numbers_without_numba(fault):
     script = """
 import sys, numpy, mce_envs
 {}
-for game, rounds in [("parallel_roads", 12_000), ("beach", 20), ("gaussian_squeeze", 20)]:
+for game, rounds in [("parallel_roads", 25_000), ("beach", 20), ("gaussian_squeeze", 20)]:
     env = mce_envs.parallel_env(game, n_players=40, max_cycles=rounds)
     env.reset(seed=0)
     for t in range(rounds):
@@ -117,5 +117,5 @@ def test_the_trim_threshold_is_set_only_after_the_mmap_threshold(accepts, settin
     libc = types.SimpleNamespace(mallopt=lambda setting, value: calls.append(setting) or accepts)
     monkeypatch.setattr(ctypes, "CDLL", lambda name: libc)
     monkeypatch.setattr(sys, "platform", "linux")
-    allocator._keep_arrays_up_to.__wrapped__(256 << 20)
+    numpy_engine._keep_arrays_up_to.__wrapped__(256 << 20)
     assert calls == settings

@@ -1,1 +1,0 @@
-"""The NumPy engine's inner loops, which numba compiles. They hold no rule of any game."""
