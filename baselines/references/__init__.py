@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mce_envs.baselines.references.enumeration import enumerate_outcomes
 from mce_envs.baselines.references.equilibria import (
     mixed_equilibrium,
     of_all_equilibria,
     pure_equilibria,
 )
 from mce_envs.baselines.references.optima import optimum
-from mce_envs.baselines.references.search import Reference, Search
+from mce_envs.baselines.references.search import ActionSearch, Reference
 from mce_envs.core.info import UniformPlay
 from mce_envs.games import Game
 from mce_envs.registry import make_game
@@ -43,7 +42,7 @@ def reference_values(game: Game | str) -> dict[str, Reference]:
             "a scenario has no reference values, since its game varies; give one of its games, "
             "such as scenario.levels[0], env.current_game() or run.game_at()"
         )
-    return _values(Search(scenario.levels[0]))
+    return _values(ActionSearch(scenario.levels[0]))
 
 
 def price_of_anarchy(game: Game | str) -> Reference | None:
@@ -77,21 +76,24 @@ def reference_record(name: str, game: Game | Scenario) -> dict[str, Any]:
     """
     if isinstance(game, Scenario):
         sample = game.levels[:: math.ceil(len(game.levels) / _SAMPLED_LEVELS)]
-        unit = float(np.mean([Search(level).gap_unit for level in sample]))
+        unit = float(np.mean([ActionSearch(level).gap_unit for level in sample]))
         return {"game": name, "gap_unit": unit, "welfare": {}}
     with threadpool_limits(1, user_api="blas"):
-        search = Search(game)
+        search = ActionSearch(game)
         welfare = {key: value._asdict() for key, value in _values(search).items()}
     return {"game": name, "gap_unit": search.gap_unit, "welfare": welfare}
 
 
-def _values(search: Search) -> dict[str, Reference]:
-    if extremes := enumerate_outcomes(search):
-        best, bound = Reference(extremes.optimum, "exact", "enumeration"), None
+def _values(search: ActionSearch) -> dict[str, Reference]:
+    highest, worst, best_stable = -math.inf, math.inf, -math.inf
+    for welfare, is_stable in search.all_outcomes():
+        highest = max(highest, float(welfare.max()))
+        worst = welfare.min(where=is_stable, initial=worst)
+        best_stable = welfare.max(where=is_stable, initial=best_stable)
+    if highest > -math.inf:
+        best, bound = Reference(highest, "exact", "enumeration"), None
         mixed = mixed_equilibrium(search)
-        pure = (
-            of_all_equilibria(*extremes.equilibria, "by enumeration") if extremes.equilibria else {}
-        )
+        pure = of_all_equilibria(worst, best_stable, "by enumeration") if worst < math.inf else {}
     else:
         best, bound, best_actions = optimum(search)
         mixed, pure = mixed_equilibrium(search), pure_equilibria(search, best_actions)
@@ -102,7 +104,7 @@ def _values(search: Search) -> dict[str, Reference]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def _random_play(search: Search) -> Reference:
+def _random_play(search: ActionSearch) -> Reference:
     try:
         return Reference(UniformPlay(search.game).welfare.item(), "exact", "the expectation")
     except ValueError:  # The game refuses expectations at this size.

@@ -6,8 +6,8 @@ import numpy as np
 
 from mce_envs.arrays import NUMPY
 from mce_envs.arrays.sparse import offsets
-from mce_envs.baselines.references.resources import Resources
-from mce_envs.baselines.references.search import ROUNDING, Reference, Search
+from mce_envs.baselines.references.optima import Resources
+from mce_envs.baselines.references.search import ROUNDING, ActionSearch, Reference
 from mce_envs.games import Game
 
 _NEAR = 1e10  # tolerances; a profile further from equilibrium is no reference at all
@@ -22,7 +22,9 @@ def of_all_equilibria(worst: float, best: float, how: str) -> dict[str, Referenc
     }
 
 
-def pure_equilibria(search: Search, optimum: np.ndarray | None) -> dict[str, Reference | None]:
+def pure_equilibria(
+    search: ActionSearch, optimum: np.ndarray | None
+) -> dict[str, Reference | None]:
     """Return "pure" and "worst_pure" for a game that is too large to enumerate."""
     game, resources = search.game, Resources.of(search.game)
     if resources and (ends := resources.extreme_equilibria()) is not None:
@@ -46,7 +48,7 @@ def pure_equilibria(search: Search, optimum: np.ndarray | None) -> dict[str, Ref
     return found
 
 
-def mixed_equilibrium(search: Search) -> Reference | None:
+def mixed_equilibrium(search: ActionSearch) -> Reference | None:
     """Return an equilibrium in which each population shares one mixed strategy."""
     game = search.game
     first_players = offsets(game.population_sizes)
@@ -90,7 +92,7 @@ def _gap(strategies: np.ndarray, advantages: np.ndarray) -> float:
 
 
 def _checked(
-    search: Search, welfare: float, gap: float, tolerance: float, how: str
+    search: ActionSearch, welfare: float, gap: float, tolerance: float, how: str
 ) -> Reference | None:
     if gap <= ROUNDING * tolerance:
         return Reference(float(welfare), "exact", f"{how}, until nobody gains; others may exist")

@@ -1,4 +1,4 @@
-"""Looking through a game's joint actions in bounded memory: samples, chunks and local search."""
+"""Looking through joint actions in bounded memory: a sample, all of them, or a local search."""
 
 import itertools
 import math
@@ -7,13 +7,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mce_envs.games import Game
+from mce_envs.games import Game, NormalFormGame
+from mce_envs.games.optimum import is_anonymous
 from mce_envs.metrics import pure_ne_gap
 
 ROUNDING = 1000  # tolerances within which a value counts as exact: a relative 1e-9
 _CHUNK = 2**21  # numbers in one array
 _MAX_SAMPLED = 200_000_000  # joint actions × cells in one sample
 _MAX_CLIMBED = 600_000_000  # steps × cells in one climb
+_MAX_LISTED = 20_000_000  # players × joint actions
+_MAX_WORK = 1_000_000_000  # joint actions × the numbers that scoring one of them takes
 
 
 class Reference(NamedTuple):
@@ -24,7 +27,7 @@ class Reference(NamedTuple):
     method: str
 
 
-class Search:
+class ActionSearch:
     """One game, with a seeded generator, so that its reference values are always the same.
 
     `gap_unit` is the mean `pure_ne_gap` of a sample of random play: the size of a large gap.
@@ -109,3 +112,36 @@ class Search:
                 movers //= 2
             actions, level = moved, reached
         return actions
+
+    def can_list(self, outcomes: int, width: int) -> bool:
+        """Say whether there is time to list and score so many outcomes, of `width` numbers each."""
+        return outcomes * width <= _MAX_LISTED and outcomes * self.cells <= _MAX_WORK
+
+    def can_list_counts(self, width: int) -> bool:
+        """Say the same of all vectors of counts, if the game is anonymous."""
+        n, m = self.game.n_players, self.game.n_actions
+        return is_anonymous(self.game) and self.can_list(math.comb(n + m - 1, m - 1), width)
+
+    def all_outcomes(self) -> Iterable[tuple[np.ndarray, np.ndarray]]:
+        """Return chunks of each outcome's welfare, and of whether it is an equilibrium.
+
+        There are none if the outcomes are too many.
+        """
+        game, n, m = self.game, self.game.n_players, self.game.n_actions
+        if isinstance(game, NormalFormGame):
+            gaps = np.zeros(game.table.shape[1:])
+            for player, payoffs in enumerate(game.table):
+                gaps = np.maximum(gaps, payoffs.max(axis=player, keepdims=True) - payoffs)
+            return [
+                (game.table.mean(axis=0), gaps <= self.tolerance(np.moveaxis(game.table, 0, -1)))
+            ]
+        if game.params.own_payoffs is None and self.can_list_counts(n):
+            chunks = self.in_chunks(itertools.combinations_with_replacement(range(m), n))
+        elif n < 64 and self.can_list(m**n, 10 * n):
+            chunks = self.in_chunks(itertools.product(range(m), repeat=n))
+        else:
+            return []
+        return (
+            (game.welfare(y), pure_ne_gap(game, y) <= self.tolerance(game.payoffs(y)))
+            for y in chunks
+        )

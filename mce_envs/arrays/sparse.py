@@ -17,6 +17,21 @@ def offsets(lengths: np.ndarray) -> np.ndarray:
     return np.cumsum(lengths) - lengths
 
 
+def count_vectors(n: int, m: int) -> np.ndarray:
+    """Return every way to count n players on m actions, (m, vectors).
+
+    Those with fewer players before the last action come first.
+
+    >>> count_vectors(2, 2).T.tolist()
+    [[0, 2], [1, 1], [2, 0]]
+    """
+    totals = np.full((1, 1), n)  # running totals of the counts, the last one first
+    for _ in range(m - 1):
+        options = totals[-1] + 1
+        totals = np.vstack([np.repeat(totals, options, axis=1), ranges(0 * options, options)])
+    return np.diff(totals[::-1], axis=0, prepend=0)
+
+
 @dataclass(frozen=True, eq=False)
 class Incidence:
     """Ones at (rows[k], columns[k]). `Engine.gather_sums` multiplies by it."""

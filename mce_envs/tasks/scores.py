@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mce_envs.core.play import play
-from mce_envs.tasks.optimum import highest_welfare
+from mce_envs.games.optimum import highest_welfare
 from mce_envs.tasks.steering import FleetTask, TollTask
 from mce_envs.tasks.task import Task
 from mce_envs.tasks.welfare import Rounds, play_fleet, play_tolls

@@ -7,7 +7,7 @@ import pytest
 
 from mce_envs import Scenario, games, networks, play
 from mce_envs.baselines import price_of_anarchy, reference_values
-from mce_envs.baselines.references import enumeration, optima, resources, shared_terms
+from mce_envs.baselines.references import optima, search
 from mce_envs.changes import Drift, Event
 
 
@@ -70,14 +70,14 @@ def enumerated(game):
 
 METHODS_OFF = {
     "none": [],
-    "joint actions": [(enumeration, "_MAX_LISTED", 200)],
-    "all enumeration": [(enumeration, "_MAX_LISTED", 1)],
+    "joint actions": [(search, "_MAX_LISTED", 200)],
+    "all enumeration": [(search, "_MAX_LISTED", 1)],
     "all but local search": [
-        (enumeration, "_MAX_LISTED", 1),
+        (search, "_MAX_LISTED", 1),
         (optima, "_MAX_STATES", 0),
-        (shared_terms, "_MAX_STATES", 0),
-        (resources, "_MAX_SPLITS", 0),
-        (resources, "_MAX_VARIABLES", 0),
+        (optima, "_MAX_SUM_STATES", 0),
+        (optima, "_MAX_SPLITS", 0),
+        (optima, "_MAX_VARIABLES", 0),
     ],
 }
 

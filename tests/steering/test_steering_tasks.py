@@ -12,7 +12,7 @@ from pettingzoo_checks import parallel_api_test
 import mce_envs
 from mce_envs import Scenario, authorities, changes, games, tasks
 from mce_envs.games import CongestionGame
-from mce_envs.tasks.optimum import highest_welfare
+from mce_envs.games.optimum import highest_welfare
 
 FLEET, TOLLS = tasks.get("fleet"), tasks.get("tolls")
 
