@@ -7,9 +7,10 @@ import numpy as np
 from mce_envs.arrays import NUMPY
 from mce_envs.arrays.sparse import count_vectors
 from mce_envs.games import CongestionGame, DecomposableGame, Game
-from mce_envs.games.params import NO_EFFECTS
+from mce_envs.games.params import NO_EFFECTS, Effects
 
 _ROUNDS_AT_ONCE = 16  # so that their totals stay in the cache
+_NEVER = -1e200  # the reward for a closed action; -inf would give NaN where nobody takes it
 
 
 def is_anonymous(game: Game) -> bool:
@@ -40,21 +41,29 @@ def highest_welfare(rounds: Sequence[Game], n_games: int = 1) -> np.ndarray:
     assert isinstance(game, CongestionGame)
     loads = game.loads_of(NUMPY, counts[..., None].astype(float)).T
     places = loads.astype(np.int64) + np.arange(len(loads))[:, None] * (game.n_players + 1)
-    weights, nothing = [], np.zeros((len(loads), n_games, 1))
-    for params in (one.params for one in rounds):
-        factor = 1.0 if params.factor is None else params.factor
-        extra = 0.0 if params.extra is None else params.extra
-        weights.append(np.concatenate([nothing + factor, nothing - extra])[..., 0])
+    weights = [_weights(game, one.params.effects, n_games) for one in rounds]
     highest = []
     for copy, by_round in enumerate(np.transpose(weights, (2, 0, 1))):
         level = game.replaced(params=unchanged.of_games(NUMPY, [copy]))
-        terms = np.concatenate([total_rewards(level, game.n_players).take(places), loads])
+        terms = np.concatenate([total_rewards(level, game.n_players).take(places), loads, counts])
         own = _best_preferences(level, counts)
         distinct, rows = np.unique(by_round, axis=0, return_inverse=True)
         blocks = np.split(distinct, range(_ROUNDS_AT_ONCE, len(distinct), _ROUNDS_AT_ONCE))
         totals = np.concatenate([(block @ terms + own).max(axis=1) for block in blocks])
         highest.append(totals[rows.ravel()])
     return np.array(highest) / game.n_players
+
+
+def _weights(game: CongestionGame, effects: Effects, n_games: int) -> np.ndarray:
+    """Return the weights of the resources' rewards, their loads and the counts, (terms, games)."""
+    factor, extra, _, substitutes = effects
+    weights = np.zeros((2 * game.n_resources + game.n_actions, n_games, 1))
+    rewards, loads, counts = np.split(weights, [game.n_resources, 2 * game.n_resources])
+    rewards += 1.0 if factor is None else factor
+    loads -= 0.0 if extra is None else extra
+    if substitutes is not None:  # a copy of another action adds no outcome
+        counts += _NEVER * (substitutes != np.arange(game.n_actions)[:, None, None])
+    return weights[..., 0]
 
 
 def total_rewards(game: CongestionGame, most: int) -> np.ndarray:
