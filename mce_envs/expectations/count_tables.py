@@ -79,7 +79,7 @@ class CountTables(NamedTuple):
             values = self.at(e, counts + e.arange(2)[:, None, None, None])
             return e.dot_over_players(values, probabilities)[..., None]
 
-        negligible = _negligible(others.item(others.argmax()), log_tail_bound)
+        negligible = math.exp(-log_tail_bound) / max(others.item(others.argmax()), 1)
         return e.by_loop(loops.with_binomial, portable, p, *self, negligible, others)
 
 
