@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from gymnasium.spaces import Box
-
 from mce_envs import specs
 from mce_envs.agents.base import Entrant, Learner, Seats, Trainer, Turn, draws_of
-from mce_envs.agents.frozen import Frozen, FrozenAuthority, ModelPolicy
+from mce_envs.agents.frozen import Frozen, FrozenAuthority
 from mce_envs.agents.mixtures import Mixture, is_mixture
 from mce_envs.arrays import Array
 from mce_envs.checks import check_float, check_int
@@ -22,6 +20,7 @@ from mce_envs.observations import Delayed, Noisy, Observation, Part, parts_of
 Names = Mapping[str, Callable[..., Any]]
 
 _TABLES: dict[bool, list[Callable[[], Names]]] = {False: [], True: []}
+_MODEL_WRAPPERS: list[Callable[[Any, Observation], Entrant]] = []
 
 
 class RoleError(ValueError):
@@ -45,6 +44,11 @@ class RoleError(ValueError):
 def register(load: Callable[[], Names], for_authority: bool = False) -> None:
     """Add a table of names. It is loaded only when the earlier tables lack a name."""
     _TABLES[for_authority].append(load)
+
+
+def register_models(wrap: Callable[[Any, Observation], Entrant]) -> None:
+    """Set the function that makes an entrant of an SB3 model and its observation."""
+    _MODEL_WRAPPERS.append(wrap)
 
 
 def names(for_authority: bool = False, up_to: str | None = None) -> dict[str, Callable[..., Any]]:
@@ -136,9 +140,7 @@ def _from_object(source: Any, observation: Observation, for_authority: bool) -> 
     if has("observation", "start", "act"):
         return OwnLearner(source)
     if has("predict", "action_space"):
-        policy = ModelPolicy(source)
-        is_continuous = isinstance(source.action_space, Box)
-        return FrozenAuthority(policy) if is_continuous else Frozen(policy, observation)
+        return _MODEL_WRAPPERS[-1](source, observation)
     if has("observation", "train") and not has("forward"):  # a torch module has `train` too
         return OwnTrainer(source)
     if callable(source):

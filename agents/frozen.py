@@ -78,50 +78,6 @@ class FrozenAuthority(Authority):
         return _call(self.policy, view.observations, state=state)
 
 
-@dataclass(frozen=True)
-class ModelPolicy:
-    """An SB3 model as a function, behind the `VecNormalize` that it trained on.
-
-    Players sample their actions, since the likeliest one would send them all the same way. An
-    authority plays its mean action.
-    """
-
-    model: Any
-
-    def __deepcopy__(self, memo: Any) -> "ModelPolicy":
-        return self  # playing does not change it, and torch cannot copy one that has trained
-
-    def __call__(
-        self, observations: np.ndarray, state: Any, random: np.random.Generator | None = None
-    ) -> tuple[np.ndarray, Any]:
-        model, (*leading, length) = self.model, observations.shape
-        if model.observation_space.shape != (length,):
-            raise ValueError(
-                f"the model was trained on observations of shape {model.observation_space.shape}, "
-                f"and gets {length} numbers here; train it on these observations, or name its own "
-                "in agents.resolve(model, observation)"
-            )
-        rows = observations.reshape(-1, length)
-        if scaling := model.get_vec_normalize_env():
-            rows = scaling.normalize_obs(rows)
-        if random is None:
-            return model.predict(rows, state, deterministic=True)
-        actions, state = self._sample(rows, state, random)
-        return actions.reshape(leading), state
-
-    def _sample(self, rows: np.ndarray, state: Any, random: np.random.Generator) -> Any:
-        import torch
-        from stable_baselines3 import DQN
-
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(int(random.integers(2**63)))
-            actions, state = self.model.policy.predict(rows, state, deterministic=False)
-        if isinstance(self.model, DQN):  # its own `predict` would flip one coin for all players
-            explores = random.random(len(rows)) < self.model.exploration_rate
-            actions[explores] = random.integers(self.model.action_space.n, size=explores.sum())
-        return actions, state
-
-
 def as_agents_see(turn: Turn) -> np.ndarray:
     """Return the observations as an environment gives them: new NumPy float32, (games, k, d)."""
     if not turn.engine.is_concrete(turn.observations):

@@ -111,7 +111,7 @@ def _opened(path: FilePath, framework: str = "numpy") -> Iterator[Any]:
         yield file
 
 
-def _subclasses(base: type) -> dict[str, type]:
+def _subclasses(base: type[Part]) -> dict[str, type]:
     """Return, by name, `base` and all its subclasses that are imported, a user's own included."""
     found: dict[str, type] = {}
     for subclass in base.__subclasses__():

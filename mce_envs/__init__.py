@@ -58,6 +58,7 @@ def _trainers() -> Any:
 
 agents.entrants.register(lambda: _trainers().TRAINERS)
 agents.entrants.register(lambda: _trainers().TOLL_TRAINERS, for_authority=True)
+agents.entrants.register_models(lambda *arguments: _trainers().model_entrant(*arguments))
 
 
 def sb3_vec_env(game: GameLike = None, n_games: int = 1, **options: Any) -> Any:

@@ -9,15 +9,17 @@ from collections.abc import Callable
 from dataclasses import field, replace
 from typing import Any, Self
 
+from gymnasium.spaces import Box
 from pydantic import SkipValidation
 
 from mce_envs import checks
 from mce_envs.agents import policy_file
+from mce_envs.agents.base import Entrant
 from mce_envs.agents.base import Trainer as Trainer
 from mce_envs.baselines.trainers.table import ALGORITHMS, Algorithm, Settings
 from mce_envs.baselines.validation import validated
 from mce_envs.games import CongestionGame
-from mce_envs.observations import PARTS, parts_of
+from mce_envs.observations import PARTS, Observation, parts_of
 from mce_envs.tasks import Task
 from mce_envs.tasks.feedback import shown
 
@@ -65,7 +67,7 @@ class SB3Trainer(Settings, Trainer):
             return self
         on_roads = isinstance(task.scenario("train").stacked, CongestionGame)
         own = {"centred": on_roads and task.score == "regret", "observation": task.observation}
-        settings = self.task_settings | own | self.given
+        settings: dict[str, Any] = self.task_settings | own | self.given
         return replace(self, **settings | {"observation": shown(task, settings["observation"])})
 
     def train(self, env: Any, seed: int, rounds: int) -> Any:
@@ -106,6 +108,15 @@ A2C, DQN = TRAINERS["a2c"], TRAINERS["dqn"]
 def import_sb3() -> None:
     """Load SB3, sb3-contrib and torch, which takes seconds, or say which extra brings them."""
     checks.require("sb3_contrib", "rl")
+
+
+def model_entrant(model: Any, observation: Observation) -> Entrant:
+    """Return a user's SB3 model as a learner; with continuous actions, as an authority."""
+    from mce_envs.baselines.trainers.trained import Trained, TrainedAuthority
+
+    if isinstance(model.action_space, Box):
+        return TrainedAuthority(model)
+    return Trained(model, observation).as_learner()
 
 
 def load(path: policy_file.FilePath) -> Any:

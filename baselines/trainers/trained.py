@@ -27,8 +27,10 @@ from mce_envs.arrays import Array
 from mce_envs.baselines.trainers.models import CLASSES
 from mce_envs.checks import check_int, check_numeric
 from mce_envs.core.recorder import Recorder, Run
+from mce_envs.games import Game
 from mce_envs.observations import Observation, parts_of
 from mce_envs.registry import GameLike, make_game
+from mce_envs.scenario import Scenario
 from mce_envs.tasks.seeding import seeded
 
 _State: TypeAlias = tuple[torch.Tensor, ...] | None  # an LSTM's, or None at an episode's start
@@ -46,10 +48,32 @@ _RENAMED = {
 
 
 class TrainedModel:
-    """The SB3 `model` that a trainer returned, and the `observation` that it needs."""
+    """An SB3 `model`, the `observation` that it needs, and the scaling of any `VecNormalize`."""
 
     def __init__(self, model: Any, observation: Observation | None = None) -> None:
         self.model, self.observation = model, observation
+        self._stored_scaling: Sequence[Any] | None = None
+
+    @property
+    def _scaling(self) -> Sequence[Any] | None:
+        """The mean, deviation and clip with which a `VecNormalize` scaled the observations."""
+        if (env := self.model.get_vec_normalize_env()) and env.norm_obs:
+            return env.obs_rms.mean, np.sqrt(env.obs_rms.var + env.epsilon), env.clip_obs
+        return self._stored_scaling
+
+    def _rows(self, observations: np.ndarray) -> np.ndarray:
+        """Return observations (..., d) as the model met them in training, (rows, d)."""
+        if observations.shape[-1:] != (shape := self.model.observation_space.shape):
+            raise ValueError(
+                f"the policy was trained with observations of shape {shape}, and gets "
+                f"{observations.shape[-1:]}. Train it on this game and observation, or name a "
+                "model's own observation in agents.resolve(model, observation)"
+            )
+        rows = observations.reshape(-1, *shape)
+        if scaling := self._scaling:
+            mean, deviation, clip = map(np.asarray, scaling)
+            rows = np.clip((rows - mean) / deviation, -clip, clip)
+        return rows.astype(np.float32)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The model holds its training environment and buffers, which a copy must leave out.
@@ -75,6 +99,7 @@ class TrainedModel:
             "observation_space": _bounds(model.observation_space),
             "action_space": _bounds(model.action_space),
             "settings": plain,
+            "scaling": self._scaling,
             "weights": model.get_parameters(),
         }
 
@@ -104,12 +129,7 @@ class Trained(TrainedModel):
     def step(self, observations: Any, state: _State) -> tuple[np.ndarray, _State]:
         """Return `probabilities`, and the next state of a recurrent policy; start from None."""
         observations = check_numeric("observations", observations)
-        (length,), m = self.model.observation_space.shape, self.model.action_space.n
-        if observations.shape[-1:] != (length,):
-            raise ValueError(
-                f"observations must have shape (..., {length}), got {observations.shape}"
-            )
-        rows = torch.tensor(observations.reshape(-1, length), dtype=torch.float32)
+        rows, m = torch.from_numpy(self._rows(observations)), self.model.action_space.n
         model, policy = self.model, self.model.policy
         with torch.no_grad():
             if isinstance(self.model, OffPolicyAlgorithm):  # ε-greedy, as DQN is
@@ -118,7 +138,7 @@ class Trained(TrainedModel):
             elif isinstance(policy, RecurrentActorCriticPolicy):
                 layers, _, width = policy.lstm_hidden_state_shape
                 state = state or (torch.zeros(layers, len(rows), width),) * 2
-                found, state = policy.get_distribution(rows, state, torch.zeros(len(rows)))
+                found, state = model.policy.get_distribution(rows, state, torch.zeros(len(rows)))
                 probs = found.distribution.probs.numpy()
             else:
                 probs = policy.get_distribution(rows).distribution.probs.numpy()
@@ -131,14 +151,10 @@ class Trained(TrainedModel):
             return dict(zip(observations, actions.tolist(), strict=True))
         return _sampled(self.probabilities(observations), random)
 
-    def check_fit(self, length: int, n_actions: int) -> None:
-        """Refuse a game with another length of observations or number of actions."""
-        trained_on = self.model.observation_space.shape[0], int(self.model.action_space.n)
-        if (length, n_actions) != trained_on:
-            raise ValueError(
-                f"the policy was trained with (observation length, actions) = {trained_on}, "
-                f"and this game gives {length, n_actions}"
-            )
+    def check_actions(self, game: Game | Scenario) -> None:
+        """Refuse a game with another number of actions."""
+        if game.n_actions != (m := self.model.action_space.n):
+            raise ValueError(f"the policy was trained with {m} actions, not {game.n_actions}")
 
     def evaluate(
         self,
@@ -156,7 +172,7 @@ class Trained(TrainedModel):
         recorder = Recorder(game, rounds, metrics)
         options |= {"observation": self.observation, "max_cycles": rounds, "metrics": ()}
         env = BatchEnv(game, recorder=recorder, **options)
-        self.check_fit(env.spec.observer.shape[-1], game.n_actions)
+        self.check_actions(game)
         random = np.random.default_rng([check_int("seed", seed), 1])  # apart from the other seats'
         observations, state = env.reset(seed)[0], None
         for _ in range(rounds):
@@ -174,7 +190,7 @@ class TrainedLearner(Learner):
     acts_at_reset = True
 
     @property
-    def observation(self) -> Observation:
+    def observation(self) -> Observation:  # type: ignore[override]
         return self.trained.observation
 
     def start(self, seats: Seats) -> _State:
@@ -182,7 +198,7 @@ class TrainedLearner(Learner):
 
     def act(self, state: _State, turn: Turn) -> tuple[Array, _State]:
         e, rows = turn.engine, as_agents_see(turn)
-        self.trained.check_fit(rows.shape[-1], turn.seats.game.n_actions)
+        self.trained.check_actions(turn.seats.game)
         probabilities, state = self.trained.step(rows, state)
         weights = e.asarray(np.moveaxis(probabilities, -1, 0).copy())
         return in_proportion(e, weights, turn.random[0]), state
@@ -192,7 +208,7 @@ class TrainedAuthority(TrainedModel, Authority):
     """A policy for the toll authority, which plays its mean action."""
 
     def act(self, state: Any, view: View) -> tuple[np.ndarray, Any]:
-        return self.model.predict(view.observations, state, deterministic=True)
+        return self.model.predict(self._rows(view.observations), state, deterministic=True)
 
 
 def _sampled(probabilities: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -220,9 +236,10 @@ def _rebuild(content: dict[str, Any]) -> TrainedModel:
         model.action_space = _space(content["action_space"])
         model._setup_model()
     model.set_parameters(content["weights"])
-    if observation is None:
-        return TrainedAuthority(model)
-    return Trained(model, tuple(observation) if isinstance(observation, list) else observation)
+    kind = TrainedAuthority if observation is None else Trained
+    trained = kind(model, tuple(observation) if isinstance(observation, list) else observation)
+    trained._stored_scaling = content["scaling"]
+    return trained
 
 
 def _bounds(space: spaces.Discrete | spaces.Box) -> int | list[np.ndarray]:

@@ -35,7 +35,7 @@ def train(
     """Let `algorithm` play `rounds` rounds of `env`, and return its policy."""
     seed, rounds = check_int("seed", seed), check_int("rounds", rounds, 1)
     if algorithm.sets_tolls:
-        batch = authorities.batch_of(env)
+        batch: BatchEnv = authorities.batch_of(env)
         if rounds % (update_every := batch.max_cycles):
             raise ValueError(f"steps must be whole episodes of {update_every}, got {rounds}")
         # Observations stay as they are, so that the model is all there is to keep.
@@ -49,7 +49,8 @@ def train(
     slots.seed(seed)
     slots.action_space.seed(seed if algorithm.sets_tolls else seed + 1)
 
-    keywords = {"policy": "MlpPolicy"} | algorithm.keywords(settings, slots.num_envs, update_every)
+    keywords = algorithm.keywords(settings, slots.num_envs, update_every)
+    keywords = {"policy": "MlpPolicy", **keywords}
     keywords |= {key: CLASSES.get(x, x) for key, x in keywords.items() if isinstance(x, str)}
     keywords["policy_kwargs"] = network | keywords.get("policy_kwargs", {})
     falling = partial(operator.mul, settings.learning_rate)  # by the share that is left

@@ -10,7 +10,8 @@ from mce_envs import Scenario, changes, games, tasks
 from mce_envs.baselines import compare
 from mce_envs.baselines.trainers import DQN, IPPO, PPO, RecurrentPPO, load
 
-sb3_contrib = pytest.importorskip("sb3_contrib")
+pytest.importorskip("sb3_contrib")
+sb3 = pytest.importorskip("stable_baselines3")
 torch = pytest.importorskip("torch")
 
 SCENARIO = Scenario([games.parallel_roads(5, 3, seed) for seed in range(3)], changes.Drift(0.1))
@@ -98,3 +99,29 @@ def test_ppo_learns_a_task_and_its_policy_transfers():
     assert result.training.steps[-1] == 184_320
     assert result.training.scores[0] < 0.2 < result.low
     assert tasks.evaluate("settle", result.training.policy, "transfer", episodes=1).score > 0
+
+
+@pytest.mark.parametrize("kind", ["PPO", "DQN"])
+def test_a_plain_sb3_model_plays_by_sampling_and_repeats_from_the_seed(kind):
+    slots = mce_envs.sb3_vec_env(**tasks.get("bandit").options("train"))
+    model = getattr(sb3, kind)("MlpPolicy", slots, device="cpu")
+    model.exploration_rate = 0.9
+    first, again = (tasks.evaluate("bandit", model, episodes=2).score for _ in range(2))
+    assert first == again
+    assert abs(first) < 0.5  # an untrained model plays about uniformly; a herd scores far below -1
+    with pytest.raises(ValueError, match=r"agents\.resolve\(model, observation\)"):
+        mce_envs.play(games.parallel_roads(5, slots.action_space.n), model, 2)
+
+
+def test_a_plain_sb3_model_keeps_its_vec_normalize_also_in_a_copy_or_a_file(tmp_path):
+    game = games.parallel_roads(40, 3)
+    slots = sb3.common.vec_env.VecNormalize(mce_envs.sb3_vec_env(game), clip_obs=1)
+    model = sb3.A2C("MlpPolicy", slots, device="cpu").learn(400)
+    assert mce_envs.play(game, model, 3).counts.min() > 0
+    trained = mce_envs.agents.resolve(model).trained
+    trained.save(tmp_path / "policy")
+    rows = np.float32([[0.3, 0.3, 0.4], [1, 0, 0]])
+    scaled = torch.tensor(slots.normalize_obs(rows))
+    expected = model.policy.get_distribution(scaled).distribution.probs.detach().numpy()
+    for policy in trained, pickle.loads(pickle.dumps(trained)), load(tmp_path / "policy"):
+        assert policy.probabilities(rows).tolist() == expected.tolist()
