@@ -4,6 +4,7 @@ from mce_envs.networks.assignment import RoutesCutWarning
 from mce_envs.networks.game import NetworkGame
 from mce_envs.networks.io.collection import NAMES, TERMS, fetch
 from mce_envs.networks.io.demand import read_omx
+from mce_envs.networks.io.formats import NetworkOptions
 from mce_envs.networks.io.links import TollsAsCostsWarning
 from mce_envs.networks.results import link_history
 from mce_envs.networks.sources import from_networkx, from_tables, from_tntp, load
@@ -13,6 +14,7 @@ __all__ = [
     "NAMES",
     "TERMS",
     "NetworkGame",
+    "NetworkOptions",
     "RoutesCutWarning",
     "TollsAsCostsWarning",
     "fetch",

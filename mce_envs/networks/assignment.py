@@ -146,7 +146,7 @@ def find_routes(
                 f"{100 * vehicles / demand.sum():.3g}% of the flow; without it, all routes that "
                 "matter are kept",
                 RoutesCutWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
             return kept
         if all(_suffice(kept, *case) for case in zip(cost_cases, solutions, strict=True)):

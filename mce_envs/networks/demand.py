@@ -2,15 +2,17 @@
 
 import math
 import re
+import warnings
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mce_envs.checks import LARGEST_PAYOFF, MAX_PLAYERS
-from mce_envs.networks.aliases import Floats, Ints
+from mce_envs.networks.aliases import Bools, Floats, Ints
 from mce_envs.networks.io import names
 from mce_envs.networks.io.cells import Table
+from mce_envs.networks.io.formats import NetworkOptions
 from mce_envs.networks.network import Network
 from mce_envs.networks.shortest_paths import ShortestPaths
 
@@ -25,31 +27,50 @@ class Demand:
     values_of_time: Floats
 
 
-def build_demand(table: Table, network: Network) -> Demand:
-    """Return the demand of a table, which names the network's `zones`, or else its nodes."""
+def build_demand(table: Table, network: Network, options: NetworkOptions) -> tuple[Demand, Network]:
+    """Return the demand of a table, which names the network's `zones`, or else its nodes.
+
+    The network comes back too. Where every node is marked as a centroid, as in Sioux Falls, and
+    trips have no path unless they cross one, the marks cannot mean that, so the nodes are opened.
+    """
     origins, destinations = table.nodes("origin"), table.nodes("destination")
     trips = table.numbers("trips")
     table.expect("trips", trips < 0, "a demand that is not negative")
     table.expect("trips", np.isfinite(trips) & (trips > 1e15), "at most 1e15")
     values = _values_of_time(table, trips)
     table.refuse_problems()
-    rows = np.flatnonzero(trips > 0)
-    if not rows.size:
-        raise ValueError(f"{table.source}: no trips; expected a row with a demand above 0")
+    starts, ends = _nodes(origins, network), _nodes(destinations, network)
+    # Pairs whose few trips will round to no player need a path too.
+    is_known = (trips > 0) & (starts >= 0) & (ends >= 0)
+    has_path = _has_path(network, starts, ends, is_known)
+    is_stated = options.first_thru_node is not None or list(options.zones)
+    if network.is_zone.all() and not is_stated and (is_known & ~has_path).any():
+        network = replace(network, is_zone=~network.is_zone)
+        has_path = _has_path(network, starts, ends, is_known)
+        table.remarks.append("Every node is a centroid, so routes pass through them.")
 
     def pair(row: int) -> str:
         return f"from {origins[row]!r} to {destinations[row]!r}"
 
-    def unknown(row: int) -> str:
-        name = origins[row] if starts[row] < 0 else destinations[row]
-        place = f"a node of zone {name!r}" if network.zones else repr(name)
-        hint = names.suggestion(name, list(network.zones or network.nodes))
-        return f"no path {pair(row)}: no link starts or ends at {place}{hint}"
+    def why_no_path(row: int) -> str:
+        cause = "links are one-way and must be open to cars"
+        if not is_known[row]:
+            name = origins[row] if starts[row] < 0 else destinations[row]
+            place = f"a node of zone {name!r}" if network.zones else repr(name)
+            hint = names.suggestion(name, list(network.zones or network.nodes))
+            cause = f"no link starts or ends at {place}{hint}"
+        elif network.is_zone.any():
+            cause += ", and no path may cross a zone (see zones= and through_centroids=)"
+        return f"no path {pair(row)}: {cause}; drop_unreachable=True leaves such pairs out"
 
-    starts, ends = _nodes(origins, network), _nodes(destinations, network)
-    table.note((trips > 0) & ((starts < 0) | (ends < 0)), unknown)
-    table.refuse_problems()
-
+    lost, rows = (trips > 0) & ~has_path, np.flatnonzero(has_path)
+    if not (options.drop_unreachable and rows.size):
+        table.note(lost, why_no_path)
+    elif lost.any():
+        share = f"{trips[lost].sum():,.10g} of {trips.sum():,.10g} trips"
+        dropped = f"{share}, of {lost.sum():,} pair(s) without a path"
+        table.remarks.append(f"Dropped: {dropped}.")
+        warnings.warn(f"{table.source}: dropped {dropped}", stacklevel=4)
     keys = np.column_stack([starts, ends, values])[rows]
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True, axis=0)
     earliest = np.arange(len(table))
@@ -61,30 +82,31 @@ def build_demand(table: Table, network: Network) -> Demand:
             "add the two up, remove one, or give each its own value_of_time"
         ),
     )
-    # Also for pairs whose few trips will round to no player.
-    hops = np.zeros(len(table))
-    hops[rows] = ShortestPaths(network, starts[rows], ends[rows]).costs(np.ones(len(network.tails)))
-    rule = ", and no path may cross a zone" if network.is_zone.any() else ""
-    table.note(
-        np.isinf(hops),
-        lambda row: f"no path {pair(row)}: links are one-way and must be open to cars{rule}",
-    )
     table.refuse_problems()
     if table.check_total:
         table.check_total(float(trips.sum()))
-    return Demand(starts[rows], ends[rows], trips[rows], values[rows])
+    if not rows.size:
+        raise ValueError(f"{table.source}: no trips; expected a row with a demand above 0")
+    return Demand(starts[rows], ends[rows], trips[rows], values[rows]), network
+
+
+def _has_path(network: Network, starts: Ints, ends: Ints, rows: Bools) -> Bools:
+    has_path = rows.copy()
+    search = ShortestPaths(network, starts[rows], ends[rows])
+    has_path[rows] = np.isfinite(search.costs(np.ones(len(network.tails))))
+    return has_path
 
 
 def has_values_of_time(table: Table) -> bool:
-    return "value_of_time" in table.columns and bool(table.filled("value_of_time").any())
+    return bool(table.filled("value_of_time").any())
 
 
 def _values_of_time(table: Table, trips: Floats) -> Floats:
     if not has_values_of_time(table):
         return np.ones(len(table))
-    if re.search(r"(/|per)\s*(h|hr|hour)\b", note := table.headings["value_of_time"].note):
+    if re.search(r"(/|per)\s*(h|hr|hour)\b", (heading := table.heading("value_of_time")).note):
         raise ValueError(
-            f"{table.source}: value_of_time is in {note!r}, expected money per unit of link cost, "
+            f"{table.source}: {heading.text} is per hour, expected money per unit of link cost, "
             "which is usually a minute; convert it, and drop that unit from its heading"
         )
     values = table.numbers("value_of_time", trips > 0)

@@ -1,14 +1,14 @@
 """A network's nodes, links and zones as arrays, checked once."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from mce_envs.networks.aliases import Bools, Ints
 from mce_envs.networks.io import names
-from mce_envs.networks.io.cells import Table, node_name, node_number, text_of
+from mce_envs.networks.io.cells import Table, node_name, node_number
 from mce_envs.networks.link_costs import MAX_COST, LinkCosts
 
 
@@ -29,12 +29,13 @@ class Network:
     def links_between(self, start: Hashable, end: Hashable) -> list[int]:
         """Return the links from one named node to another: several, if they run in parallel."""
         tail, head = self._node(start), self._node(end)
-        links = np.flatnonzero((self.tails == tail) & (self.heads == head)).tolist()
-        if links:
+        # The two halves of a centroid that `with_zones` has split count as one node.
+        tails, heads = self._namesakes[self.tails], self._namesakes[self.heads]
+        if links := np.flatnonzero((tails == tail) & (heads == head)).tolist():
             return links
-        onward = [self.nodes[node] for node in np.unique(self.heads[self.tails == tail])]
+        onward = [self.nodes[node] for node in np.unique(heads[tails == tail])]
         hint = f"its links lead to {onward!r:.200}" if onward else "no link leaves it"
-        if ((self.tails == head) & (self.heads == tail)).any():
+        if ((tails == head) & (heads == tail)).any():
             hint = f"links are one-way: did you mean {(end, start)!r}?"
         raise ValueError(f"no link from {start!r} to {end!r}; {hint}")
 
@@ -68,6 +69,10 @@ class Network:
     @cached_property
     def _numbers(self) -> dict[Hashable, int]:
         return {name: node for node, name in enumerate(self.nodes)}
+
+    @cached_property
+    def _namesakes(self) -> Ints:
+        return np.array([self._numbers[name] for name in self.nodes])
 
     @cached_property
     def _by_label(self) -> dict[str, dict[str, list[int]]]:
@@ -108,53 +113,58 @@ def build_network(
         links.expect("term_node", is_word[heads], "a node's number")
         links.refuse_problems()
         is_zone = np.array(numbers) < first_thru_node
-    if isinstance(zones, str) or not isinstance(zones, Iterable):
-        raise TypeError(f"zones must be a list of nodes, got {zones!r}")
     for name, node in zip(zones := list(zones), names.find(zones, nodes), strict=True):
         if node < 0:
             hint = names.suggestion(name, nodes)
             raise ValueError(f"zones: no link starts or ends at {name!r}{hint}")
         is_zone[node] = True
     labels = {
-        column: [node_name(text_of(cell)) for cell in links.cells(column)]
+        column: list(map(node_name, links.texts(column)))
         for column in ("link_id", "name")
         if links.filled(column).any()
     }
     return Network(nodes, tails, heads, costs, is_zone, labels)
 
 
+def with_centroids(network: Network, centroids: list[Hashable]) -> Network:
+    """Return the network in which no route passes through these nodes."""
+    is_centroid = np.isin(np.arange(len(network.nodes)), names.find(centroids, network.nodes))
+    return replace(network, is_zone=network.is_zone | is_centroid)
+
+
 def with_zones(network: Network, nodes_of_zone: Mapping[Hashable, list[Hashable]]) -> Network:
     """Return the network with named zones, each of which has one node or several.
 
-    Several nodes get a centroid, "zone 7", joined to each by a free link either way.
+    Several nodes get a centroid, "zone 7", joined to each by a free link either way. If one of
+    them is closed to through traffic, it is split in two: links arrive at one half, which leads
+    only to "zone 7", and leave from the other, which only "zone 7" leads to.
     """
-    nodes, zones, centroids = list(network.nodes), {}, {}
+    nodes, is_zone = list(network.nodes), network.is_zone.tolist()
+    zones, centroids, connectors, exits = {}, {}, [], np.arange(len(nodes))
     found = iter(names.find([n for members in nodes_of_zone.values() for n in members], nodes))
     for zone, members in nodes_of_zone.items():
         linked = np.setdiff1d([next(found) for _ in members], -1)
         if len(linked) == 1:
             zones[zone] = int(linked[0])
         elif len(linked) > 1:
-            if network.is_zone[linked].any():
-                raise ValueError(
-                    f"zone {zone!r} has several nodes, so they must stay open to through traffic; "
-                    "leave them out of zones= and first_thru_node="
-                )
+            for node in linked[network.is_zone[linked]].tolist():
+                exits[node], centroids[node], is_zone[node] = len(nodes), np.r_[len(nodes)], False
+                nodes.append(nodes[node])
+                is_zone.append(False)
             zones[zone], centroids[len(nodes)] = len(nodes), linked
+            connectors += [e for n in linked for e in ((len(nodes), exits[n]), (n, len(nodes)))]
             nodes.append(f"zone {zone}")
+            is_zone.append(True)
     if not zones:
         raise ValueError("no link starts or ends at any node that has a zone_id")
-    connectors = [
-        ends for c, linked in centroids.items() for n in linked for ends in ((c, n), (n, c))
-    ]
     tails, heads = np.array(connectors, dtype=np.int64).reshape(-1, 2).T
     free = LinkCosts(*np.outer([0.0, 0.0, np.inf, 0.0], np.ones(len(tails))))
     return Network(
         nodes,
-        np.append(network.tails, tails),
+        np.append(exits[network.tails], tails),
         np.append(network.heads, heads),
         LinkCosts(*np.hstack([astuple(network.costs), astuple(free)])),
-        np.append(network.is_zone, np.ones(len(centroids), dtype=bool)),
+        np.array(is_zone),
         {column: [*labels, *[None] * len(tails)] for column, labels in network.labels.items()},
         zones,
         centroids,
@@ -165,8 +175,9 @@ def check_cost_range(links: Table, network: Network, vehicles: float) -> None:
     """Refuse links whose cost would overflow if all the vehicles took them."""
     with np.errstate(over="ignore", invalid="ignore"):
         highest = network.costs.marginal()(2.0 * vehicles)
+    columns = ", ".join(links.heading(name).text for name in ("capacity", "b", "power"))
     links.note(
         ~(highest < MAX_COST),
-        lambda _: f"the cost overflows at {vehicles:,.0f} vehicles; check capacity, b and power",
+        lambda _: f"the cost overflows at {vehicles:,.0f} vehicles; check {columns}",
     )
     links.refuse_problems()

@@ -1,13 +1,12 @@
 """Build a network game from the spec string of a `--game` option."""
 
 import os
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mce_envs.networks.game import NetworkGame
 from mce_envs.networks.io import collection, folders
-from mce_envs.networks.io.demand import is_omx, read_omx
+from mce_envs.networks.io.formats import NetworkOptions
 from mce_envs.networks.io.graphs import read_graphml
 from mce_envs.networks.io.tntp import is_tntp
 from mce_envs.networks.sources import from_networkx, from_tables, from_tntp, load
@@ -26,33 +25,27 @@ def _exists(text: str) -> bool:
 
 
 def from_spec(text: str, **options: Any) -> NetworkGame:
-    """Return the game of a network's name, a folder, or a TNTP, CSV or GraphML file of links.
+    """Return the game of a network's name, a folder, or a TNTP, CSV, SQLite or GraphML file.
 
     A path that exists comes before a name. The demand is the file given as `trips=` or
     `demand=`, or else the file beside the links whose name says "trips", "demand" or "od".
-    `matrix=` and `lookup=` go to `read_omx`. Other options go to `load`, `from_tntp`,
-    `from_tables` or `from_networkx`.
+    The other options are those of `NetworkOptions`.
     """
+    given = [options.pop(name) for name in ("trips", "demand") if name in options and _exists(text)]
+    made(text, NetworkOptions, options)  # suggests the nearest name for a misspelt one
     if not _exists(text):
         if Path(text).suffix or Path(text).name != text:
             raise ValueError(f"no file or folder {text!r}")
-        return made(text, partial(load, text), options)
-    links = Path(text).expanduser()
-    given = [options.pop(name) for name in ("trips", "demand") if name in options]
+        return load(text, **options)
     if len(given) > 1:
         raise ValueError("trips= and demand= name the same file; give one")
-    if links.is_dir():
+    if (links := Path(text).expanduser()).is_dir():
         links = folders.find(links, "links")
     demand = (
         Path(str(given[0])).expanduser() if given else folders.find(links.parent, "demand", links)
     )
     if not demand.is_file():
         raise ValueError(f"no demand file {str(demand)!r}")
-    in_omx = {
-        key: options.pop(key) for key in ("matrix", "lookup") if is_omx(demand) and key in options
-    }
-    trips = read_omx(demand, **in_omx) if in_omx else demand
     if links.suffix.lower() == ".graphml":
-        return made(text, partial(from_networkx, read_graphml(links), trips), options)
-    build = from_tntp if is_tntp(links) else from_tables
-    return made(text, partial(build, links, trips), options)
+        return from_networkx(read_graphml(links), demand, **options)
+    return (from_tntp if is_tntp(links) else from_tables)(links, demand, **options)

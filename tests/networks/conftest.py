@@ -69,7 +69,7 @@ class Town:
 
     def tntp(self, net=NET, trips=TRIPS, **options):
         paths = self.write("town_net.tntp", net), self.write("town_trips.tntp", trips)
-        return networks.from_tntp(*paths, **options)
+        return networks.from_tntp(*paths, **{"toll_weight": 0, **options})
 
     def csv(self, links=LINKS, demand=DEMAND, **options):
         paths = self.write("links.csv", links), self.write("demand.csv", demand)

@@ -9,6 +9,8 @@ import pytest
 from mce_envs import networks
 from mce_envs.networks.io.checksums import DIGESTS
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*toll has no effect")
+
 
 @pytest.fixture
 def publish(server, town, monkeypatch):
@@ -77,8 +79,15 @@ def test_published_files_get_their_weights(publish, town, expected, monkeypatch)
     weighted = town.describe(town.tntp(toll_weight=0.02, distance_weight=0.04))
     monkeypatch.chdir(publish("Chicago-Sketch").parent)
     assert town.describe(networks.from_spec("Chicago-Sketch")) == weighted  # the folder
-    assert town.describe(town.tntp(town.net.replace("\n", "\r\n"), town.trips + "\n")) == weighted
-    assert town.describe(town.tntp(town.net + "\n", town.trips + "\n")) == expected
+    assert (
+        town.describe(
+            town.tntp(town.net.replace("\n", "\r\n"), town.trips + "\n", toll_weight=None)
+        )
+        == weighted
+    )
+    assert (
+        town.describe(town.tntp(town.net + "\n", town.trips + "\n", toll_weight=None)) == expected
+    )
     assert town.describe(networks.load("Chicago-Sketch")) == weighted != expected
     plain = networks.load("Chicago-Sketch", toll_weight=0, distance_weight=0)
     assert town.describe(plain) == expected
@@ -113,7 +122,6 @@ def test_a_folder_or_a_file_names_a_game(town, expected):
         networks.from_spec(str(town.folder))
 
 
-@pytest.mark.filterwarnings("ignore:.*toll has no effect")
 def test_tables_and_graphs_name_a_game(town, expected, tmp_path):
     town.csv()
     assert town.describe(networks.from_spec(str(town.folder), first_thru_node=4)) == expected

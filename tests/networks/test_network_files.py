@@ -252,7 +252,7 @@ def test_errors_in_frames_and_graphs_name_the_row_or_edge():
     with pytest.raises(ValueError, match="did you mean 'harbour'"):
         networks.from_tables(links[:1], {("a", "Harbor"): 1}, b=1, power=1)
     graph = networkx.DiGraph([(1, 2, {"capacity": 1, "time": 1}), (2, 3, {"capacity": 1})])
-    with pytest.raises(ValueError, match=r"graph, edge \(2, 3\): free_flow_time is empty"):
+    with pytest.raises(ValueError, match=r"graph, edge \(2, 3\): time is empty"):
         networks.from_networkx(graph, {(1, 3): 1}, b=1, power=1)
 
 

@@ -93,7 +93,7 @@ def test_capacity_is_per_lane_in_gmns_only(links, cost):
 
 
 def test_capacity_is_per_lane_in_a_gmns_folder(folder):
-    files = {"node": "node_id,x_coord,y_coord\n1,0,0\n2,5,5", "link_tod": "link_id,lanes\nx,1"}
+    files = {"node": "node_id,x_coord,y_coord\n1,0,0\n2,5,5"}
     game = folder({}, link=GMNS.replace("link_id", "name"), demand="o,d,trips\n1,2,20", **files)
     assert costs(game)[0] == pytest.approx(11.5)
     assert game.plot([0] * 20).axes[0].texts[1].get_position() == (5, 5)
@@ -243,7 +243,7 @@ LIST = "o,d,trips\n1,2,1"
 REFUSED = [
     ({"links": AEQUILIBRAE.replace(",0,cw", ",2,cw")}, "line 2: direction is '2', expected one of"),
     ({"links": AEQUILIBRAE.replace("direction", "way")}, "missing column direction"),
-    ({"links": AEQUILIBRAE.replace(",20", ",")}, "line 2, backwards: capacity is empty"),
+    ({"links": AEQUILIBRAE.replace(",20", ",")}, "line 2, backwards: capacity_ba is empty"),
     ({"links": ROAD.replace("time", "free flow (km/h)")}, "missing column length, which a speed"),
     ({"links": "from,to,cap,length,free flow (km/h)\n1,2,1,5,30"}, "unit of length is missing"),
     ({"links": ROAD.replace("capacity", "capacity (per lane)")}, "missing column lanes"),
@@ -288,5 +288,5 @@ def test_metres_are_not_taken_for_kilometres(folder):
         assert costs(game) == pytest.approx([1])
     with pytest.raises(ValueError, match=r"take 16\.7 hours; are the lengths in metres"):
         folder(link=links.format("notes", 500))
-    stated = folder(link=links.format("osm_way_id", 500), config="long_length,speed\nkm,kph")
+    stated = folder(FREE | {"length_unit": "km"}, link=links.format("osm_way_id", 500))
     assert costs(stated) == pytest.approx([1000])

@@ -3,10 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
+from pathlib import PurePath
 
 import numpy as np
 
@@ -108,6 +109,13 @@ class Table:
     numbered_nodes: bool = False
     # Compares the sum of the trips with the total that the file declares, if it does.
     check_total: Callable[[float], None] | None = None
+    # The rows that run against a two-way row's direction, and the headings of their cells.
+    backward_rows: Container[int | None] = ()
+    backward_headings: dict[str, Heading] = field(default_factory=dict)
+    # For the summary: all headings of the source, the columns that were read, and what was found.
+    all_headings: Sequence[Heading] = ()
+    used: set[str] = field(default_factory=set)
+    remarks: list[str] = field(default_factory=list)
     _problems: list[tuple[int, str]] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -116,6 +124,21 @@ class Table:
     def where(self, row: int) -> str:
         """Return the source and the line of a row."""
         return f"{self.source}, {self.row_word} {self.row_names[row]}"
+
+    def heading(self, column: str, row: int | None = None) -> Heading:
+        """Return a column's heading in the source, where one row's cell has another."""
+        headings = self.backward_headings if row in self.backward_rows else self.headings
+        return headings.get(column) or Heading(column)
+
+    def summary(self) -> list[str]:
+        """Return lines that say which columns were used and left, followed by the remarks."""
+        sides = (self.headings, self.backward_headings)
+        used = {side[column] for side in sides for column in self.used & side.keys()}
+        parts = []
+        for verb, is_used in (("used", True), ("left", False)):
+            if names := [h.text for h in self.all_headings if h.text and (h in used) == is_used]:
+                parts.append(f"{verb} {', '.join(names)}")
+        return [f"{PurePath(self.source).name}: {'; '.join(parts) or 'used'}", *self.remarks]
 
     def note(self, bad: Bools, cause: Callable[[int], str]) -> None:
         """Record the first of the `bad` rows, which `cause` describes."""
@@ -135,7 +158,8 @@ class Table:
 
         def cause(row: int) -> str:
             text = text_of(self.cells(column)[row])
-            return f"{column} is {repr(text[:40]) if text else 'empty'}, expected {expected}"
+            name = self.heading(column, row).text
+            return f"{name} is {repr(text[:40]) if text else 'empty'}, expected {expected}"
 
         self.note(bad, cause)
 
@@ -144,11 +168,19 @@ class Table:
         return self.columns[column] if column in self.columns else [None] * len(self)
 
     def filled(self, column: str) -> Bools:
-        """Tell which cells of a column are not empty."""
-        return np.array([bool(text_of(cell)) for cell in self.cells(column)], dtype=bool)
+        """Tell which cells of a column have a value. GMNS writes a missing one as NaN."""
+        if column not in self.columns:
+            return np.zeros(len(self), dtype=bool)
+        return np.array([text_of(cell) not in ("", "NaN") for cell in self.cells(column)], bool)
+
+    def texts(self, column: str) -> list[str]:
+        """Return a column as text, which is empty for a missing value."""
+        self.used.add(column)
+        return ["" if text == "NaN" else text for text in map(text_of, self.cells(column))]
 
     def nodes(self, column: str) -> list[Hashable]:
         """Return a column of node names."""
+        self.used.add(column)
         cells = self.columns[column]
         names: list[Hashable]
         if self.numbered_nodes:
@@ -161,6 +193,7 @@ class Table:
 
     def numbers(self, column: str, rows: Bools | bool = True) -> Floats:
         """Return a column of numbers, and record the cells among `rows` that are none."""
+        self.used.add(column)
         cells = self.cells(column)
         values = np.array([(self.notation or with_point)(cell) for cell in cells])
         if self.notation is None:

@@ -10,24 +10,36 @@ _UNIT = re.compile(
     r"((veh|vehicle|trip|pcu|vph|min|minute|s|sec|second|h|hr|hour|km|m|mi|mile|ft)s?\b\W*)*"
 )
 
+# A shapefile cuts headings to ten letters. Those that stay clear are read as the full ones.
+_CUT_HEADINGS = {
+    name[:10]: name
+    for name in """
+        from_node_id allowed_uses capacity_ab capacity_ba facility_type link_type_name is_centroid
+        destination value_of_time departure_time time_period
+    """.split()  # noqa: SIM905
+}
+
 
 class Heading(NamedTuple):
     """The parts of a column's heading.
 
     >>> Heading.parse("Travel Time_AB (min)")
-    Heading(key='traveltime', side='ab', note='min')
+    Heading(text='Travel Time_AB (min)', key='traveltime', side='ab', note='min')
     """
 
-    key: str
-    side: str  # the direction, "ab" or "ba", if the column holds for only one
-    note: str  # what stands in brackets
+    text: str  # as the file spells it
+    key: str = ""
+    side: str = ""  # the direction, "ab" or "ba", if the column holds for only one
+    note: str = ""  # what stands in brackets
 
     @classmethod
     def parse(cls, heading: object) -> "Heading":
         name, _, note = str(heading).casefold().replace("[", "(").partition("(")
-        side = _SIDE.search(name := name.strip())
+        side = _SIDE.search(name := _CUT_HEADINGS.get(name.strip(), name.strip()))
         key = re.sub(r"[\W_]", "", _SIDE.sub("", name))
-        return cls(key, side[1] or side[2] if side else "", note.strip(' )]"'))
+        return cls(
+            str(heading).strip(), key, side[1] or side[2] if side else "", note.strip(' )]"')
+        )
 
 
 @dataclass(frozen=True)
@@ -39,7 +51,7 @@ class Schema:
 
     def column(self, heading: object) -> str | None:
         """Return the column that a heading stands for, if any."""
-        key, _, note = Heading.parse(heading)
+        _, key, _, note = Heading.parse(heading)
         for name, aliases in self.aliases.items():
             if key and (key == name.replace("_", "") or re.fullmatch(aliases, key)):
                 unit, meaning = _MEANING_BY_UNIT.get(name, ("", name))
@@ -48,7 +60,7 @@ class Schema:
 
     def rank(self, heading: object) -> tuple[bool, bool]:
         """Order headings of one meaning: its own name comes first, then a value per direction."""
-        key, side, note = Heading.parse(heading)
+        _, key, side, note = Heading.parse(heading)
         is_own_name = key == str(self.column(heading)).replace("_", "")
         return is_own_name and bool(_UNIT.fullmatch(note)), bool(side)
 
@@ -75,16 +87,18 @@ LINKS = Schema(
         "link_id": "",
         "name": "",
         "directed": "",
-        "allowed_uses": "",
+        "allowed_uses": "alloweduse",
         "lanes": "",
         "lane_capacity": "capacityperlane",
         "free_speed": "freeflowspeed",
-        "osm_way_id": "",
-        # Path4GMNS
+        # osm2gmns; a shapefile numbers the second heading that starts with free_speed
+        "free_speed_raw": "freespe1",
+        # Path4GMNS, GMNS Plus and DTALite
         "vdf_fftt": "vdffftt1",
         "vdf_cap": "vdfcap1",
         "vdf_alpha": "vdfalpha1",
         "vdf_beta": "vdfbeta1",
+        "vdf_toll": "vdftoll(auto|sov)?1?",
         # AequilibraE
         "direction": "dir",
         "modes": "",
@@ -102,6 +116,10 @@ DEMAND = Schema(
         "destination": "(d|dest|destination|to)((zone|taz|node)(id)?)?|target",
         "trips": "demand|flow|volume|vehicles|total",
         "value_of_time": "vot|valuesoftime",
+        "pce": "pcu",
+        "departure_time": "(dep|depart|start)time",
+        "period": "(time|demand)period",
+        "mode": "agenttype|modetype",
     },
     required=("origin", "destination", "trips"),
 )
@@ -110,12 +128,19 @@ NODES = Schema(
         "node": "id|nodeid",
         "x": "xcoord|lon|longitude",
         "y": "ycoord|lat|latitude",
-        "zone_id": "",
+        "zone_id": "zone|taz(id)?",
+        "node_type": "",
+        "is_centroid": "centroid",
     },
     required=("node", "x", "y"),
 )
 ZONES = replace(NODES, required=("node",))
-UNITS = Schema({"long_length": "", "speed": ""}, required=())
+# The files of a GMNS folder that say how its links are read.
+GMNS_FILES = {
+    "config.csv": Schema({"long_length": "", "speed": ""}, required=()),
+    "use_definition.csv": Schema({"use": "", "mode_id": ""}, required=("use",)),
+    "use_group.csv": Schema({"use_group": "", "uses": ""}, required=("use_group", "uses")),
+}
 
 # Units in brackets that make a column another one.
 _MEANING_BY_UNIT = {
@@ -135,7 +160,7 @@ TEXT_COLUMNS = {
     "zone_id",
     "link_id",
     "name",
-    "osm_way_id",
+    "free_speed_raw",
     "link_type",
     "allowed_uses",
 }

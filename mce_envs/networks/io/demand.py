@@ -1,8 +1,10 @@
 """Read demand: a list of pairs, a square matrix, an OMX or TNTP file, or a mapping."""
 
+import re
 from collections.abc import Hashable, Mapping
+from itertools import compress
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,73 +14,111 @@ from mce_envs.networks.aliases import FilePath
 from mce_envs.networks.io import tntp
 from mce_envs.networks.io.cells import Cells, Table, is_number, node_name, text_of
 from mce_envs.networks.io.columns import DEMAND, Heading
+from mce_envs.networks.io.formats import NetworkOptions
 from mce_envs.networks.io.tables import CsvFile, Sheet, TableLike, frame_sheet, read_sheet
 
 DemandLike: TypeAlias = TableLike | Mapping[tuple[Any, Any], float]
 
 _NO_TRIPS = (None, 0, "", "0", "-")
-MATRIX = Heading("matrix", "", "")  # stands for the heading of a matrix's labels
+MATRIX = Heading("origin", "matrix")  # stands for the heading of a matrix's labels
+_ZONE_LOOKUP = re.compile(
+    r".*(zone|[tm]az|centroid|node|index|mapping).*|(id|no|name|label|number)s?", re.IGNORECASE
+)
 
 
-def read_demand(demand: DemandLike) -> Table:
+def read_demand(demand: DemandLike, options: NetworkOptions) -> Table:
     """Return the columns `origin`, `destination` and `trips`, and any `value_of_time`."""
+    if isinstance(demand, str | PathLike) and str(demand).lower().endswith(".omx"):
+        demand = read_omx(demand, options.matrix, options.lookup)
+    elif (options.matrix, options.lookup) != (None, None):
+        raise ValueError("matrix= and lookup= choose within an OMX file, and the demand is none")
     if isinstance(demand, Mapping):
         return _read_mapping(demand)
     if isinstance(demand, str | PathLike):
         if tntp.is_tntp(demand):
             return tntp.read_trips(tntp.TntpFile.read(demand))
-        if is_omx(demand):
-            return _unstack(_frame_matrix(read_omx(demand), str(demand)))
         file = CsvFile(demand)
         matrix = _csv_matrix(file)
-        return _unstack(matrix) if matrix else file.sheet(DEMAND).table(DEMAND)
+        return _unstack(matrix) if matrix else _read_list(file.sheet(DEMAND), options)
     if isinstance(demand, pd.DataFrame) and demand.size and not _is_list(list(demand.columns)):
         labels = set(map(node_name, demand.columns))
         if labels == set(map(node_name, demand.index)):
-            return _unstack(_frame_matrix(demand, "demand"))
+            return _unstack(_frame_matrix(demand))
         if _is_matrix(list(demand.columns), demand.iloc[0, 0]):
             return _unstack(frame_sheet(demand, "demand"))
-    return read_sheet(demand, DEMAND, "demand").table(DEMAND)
+    return _read_list(read_sheet(demand, DEMAND, "demand"), options)
 
 
-def is_omx(path: FilePath) -> bool:
-    """Tell an OMX file by its name."""
-    return str(path).lower().endswith(".omx")
-
-
-def read_omx(path: FilePath, matrix: str | None = None, lookup: str | None = None) -> pd.DataFrame:
+def read_omx(
+    path: FilePath, matrix: str | None = None, lookup: str | Literal[False] | None = None
+) -> pd.DataFrame:
     """Return a matrix of an OMX file as a data frame, which can be the demand of any network.
 
-    `matrix` and `lookup`, the labels of the zones, need a name only if the file has several.
-    Without a lookup the zones are numbered from 1. It needs the extra `omx`.
+    `matrix` needs a name only if the file has several. `lookup` names the labels of the zones,
+    and False numbers them from 1. By default it is the file's one lookup of zones, if it has one.
+    Cells that hold the matrix's missing value `NA` become NaN. It needs the extra `omx`.
     """
     h5py = checks.require("h5py", "omx")
-
-    def dataset(kind: str, name: str | None, group: Mapping[str, Any]) -> Any:
-        if name is None and len(group) != 1:
-            names = ", ".join(group) or "none"
-            raise ValueError(
-                f"{path}: expected one {kind}, found {names}; name it with {kind}= in "
-                "networks.read_omx or --game"
-            )
-        return checks.lookup(kind, next(iter(group)) if name is None else str(name), group)
-
     try:
         with h5py.File(checks.check_path("path", path), "r") as file:
-            data = dataset("matrix", matrix, file.get("data", {}))
+            matrices = dict(file.get("data", {}))
+            if matrix is None and len(matrices) != 1:
+                cause = f"expected one matrix, found {', '.join(matrices) or 'none'}"
+                raise ValueError(f"{path}: {cause}; name it with matrix=")
+            matrix = next(iter(matrices)) if matrix is None else str(matrix)
+            data = checks.lookup("matrix", matrix, matrices)
             checks.check_size(f"{path}: the matrix", data.size, "use fewer zones")
-            labels: Cells = range(1, len(data) + 1)
-            if (lookups := dict(file.get("lookup", {}))) or lookup is not None:
-                found = dataset("lookup", lookup, lookups)
-                labels = (found if found.dtype.kind in "iuf" else found.asstr("utf-8"))[:].tolist()
-            if data.shape != (len(labels), len(labels)):
-                cause = f"expected a square matrix of {len(labels)} zones, got {data.shape}"
-                raise ValueError(f"{path}: {cause}")
-            return pd.DataFrame(data[:], labels, labels)
+            trips, missing = data[:], pd.to_numeric(np.ravel(data.attrs.get("NA", [])), "coerce")
+            lookups = {
+                name: (found if found.dtype.kind in "iuf" else found.asstr("utf-8"))[:].tolist()
+                for name, found in file.get("lookup", {}).items()
+            }
     except FileNotFoundError:
         raise
     except OSError as error:
         raise ValueError(f"{path}: not a readable OMX file: {error}") from None
+    lookup = _lookup_of_zones(path, lookups) if lookup is None else lookup
+    labels = checks.lookup("lookup", str(lookup), lookups) if lookup else range(1, len(trips) + 1)
+    if trips.shape != (len(set(labels)),) * 2 or len(labels) != len(trips):
+        cause = f"expected a square matrix of {len(set(labels))} different zones, got {trips.shape}"
+        raise ValueError(f"{path}: {cause}")
+    frame = pd.DataFrame(trips, labels, labels)
+    for value in missing:
+        frame = frame.mask(np.isclose(trips, value, rtol=1e-7, atol=0))
+    frame.attrs["source"] = f"{path} (matrix {matrix}, zones from {lookup or 1})"
+    return frame
+
+
+def _lookup_of_zones(path: FilePath, lookups: Mapping[str, Cells]) -> str | Literal[False]:
+    """Return the lookup that labels the zones. One that repeats a value, as districts do, can't."""
+    names = [
+        name
+        for name, labels in lookups.items()
+        if len(set(labels)) == len(labels) or _ZONE_LOOKUP.fullmatch(name)
+    ]
+    if all(lookups[name] == list(range(1, len(lookups[name]) + 1)) for name in names):
+        return False
+    if len(names) > 1 or not _ZONE_LOOKUP.fullmatch(names[0]):
+        raise ValueError(
+            f"{path}: expected one lookup of zones, found {', '.join(names)}; name it with "
+            "lookup=, or number the zones from 1 with lookup=False"
+        )
+    return names[0]
+
+
+def _read_list(sheet: Sheet, options: NetworkOptions) -> Table:
+    """Return a list of pairs, unless it tells trips apart in a way that the game cannot."""
+    table = sheet.table(DEMAND, options.ignore_columns)
+    columns = ("pce", "departure_time", "period", "mode")
+    values = [set(map(node_name, table.columns.get(name, ()))) - {None} for name in columns]
+    pces, times, periods, modes = values
+    matter = (pces - {1}, times, len(periods) > 1, len(modes) > 1)
+    if names := [table.heading(name).text for name in compress(columns, matter)]:
+        raise ValueError(
+            f"{sheet.header}: cannot use {' and '.join(names)}, as every trip is one car and all "
+            f"travel in one period; to read the trips so, pass ignore_columns={names}"
+        )
+    return table
 
 
 def _read_mapping(demand: Mapping[tuple[Hashable, Hashable], float]) -> Table:
@@ -124,19 +164,35 @@ def _csv_matrix(file: CsvFile) -> Sheet | None:
     return None
 
 
-def _frame_matrix(frame: pd.DataFrame, name: str) -> Sheet:
-    sheet = frame_sheet(frame, name)
-    sheet.headings = [frame.index.name, *sheet.headings]
+def _frame_matrix(frame: pd.DataFrame) -> Sheet:
+    sheet = frame_sheet(frame, frame.attrs.get("source", "demand"))
+    axes = [str(axis.name) for axis in frame.axes if axis.name is not None]
+    if len(axes) == 1 and frame.columns.name is not None:
+        axes.insert(0, "zone")
+    sheet.headings = ["/".join(axes), *sheet.headings]
     sheet.columns.insert(0, sheet.row_names)
     return sheet
 
 
+def _has_origins_as_columns(matrix: Sheet) -> bool:
+    """Read a matrix's corner, which names the rows and then the columns, as in from/to."""
+    corner = text_of(matrix.headings[0])
+    if axes := re.fullmatch(r"([\w ]+)[/\\|]([\w ]+)", corner):
+        rows, columns = map(DEMAND.column, axes.groups())
+        return rows == "destination" or columns == "origin"
+    roles = "".join(str(DEMAND.column(word)) for word in re.findall(r"[^\W_]+", corner))
+    if DEMAND.column(corner) == "destination" or re.search("destination.*origin", roles):
+        raise ValueError(
+            f"{matrix.header}: the rows of a matrix are origins, but they are headed {corner!r}; "
+            "write origin/destination in that cell, or destination/origin if they are not"
+        )
+    return False
+
+
 def _unstack(matrix: Sheet) -> Table:
-    """Return a matrix, with origins in its first column, as a list of the pairs that have trips."""
-    (corner, *destinations), (origins, *columns) = matrix.headings, matrix.columns
-    if DEMAND.column(corner) == "destination":
-        cause = f"the rows of a matrix are origins, but they are headed {corner!r}"
-        raise ValueError(f"{matrix.header}: {cause}; transpose it, or empty that cell")
+    """Return a matrix, with labels in its first column, as a list of the pairs that have trips."""
+    (_, *destinations), (origins, *columns) = matrix.headings, matrix.columns
+    is_transposed = _has_origins_as_columns(matrix)
     if odd := set(map(node_name, origins)) ^ set(map(node_name, destinations)):
         raise ValueError(
             f"{matrix.header}: {min(map(text_of, odd))!r} labels only a row or only a column, "
@@ -144,11 +200,14 @@ def _unstack(matrix: Sheet) -> Table:
         )
     cells = pd.DataFrame(columns, dtype=object).T
     rows, to = np.argwhere(~cells.isin(_NO_TRIPS).to_numpy()).T.tolist()
+    ends = ("destination", "origin") if is_transposed else ("origin", "destination")
     pairs: dict[str, Cells] = {
-        "origin": [origins[row] for row in rows],
-        "destination": [destinations[column] for column in to],
+        ends[0]: [origins[row] for row in rows],
+        ends[1]: [destinations[column] for column in to],
         "trips": cells.to_numpy()[rows, to].tolist(),
     }
     lines = [matrix.row_names[row] for row in rows]
     headings = {"origin": MATRIX}
-    return Table(matrix.source, pairs, lines, matrix.row_word, headings, matrix.semicolons)
+    table = Table(matrix.source, pairs, lines, matrix.row_word, headings, matrix.semicolons)
+    table.remarks.append(f"The demand is a matrix, with {ends[0]}s as rows.")
+    return table

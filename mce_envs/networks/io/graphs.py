@@ -6,9 +6,8 @@ from xml.etree.ElementTree import ParseError
 import numpy as np
 
 from mce_envs.networks.aliases import FilePath
-from mce_envs.networks.io.cells import Cells, Table
-from mce_envs.networks.io.columns import LINKS
-from mce_envs.networks.io.links import read_links
+from mce_envs.networks.io.cells import Cells
+from mce_envs.networks.io.columns import LINKS, NODES
 from mce_envs.networks.io.tables import Sheet
 
 if TYPE_CHECKING:
@@ -25,8 +24,8 @@ def read_graphml(path: FilePath) -> "Graph":
         raise ValueError(f"{path}: not a GraphML file: {error}") from None
 
 
-def read_edges(graph: "Graph") -> Table:
-    """Return a graph's links; an undirected edge is a link in each direction."""
+def edge_sheet(graph: "Graph") -> Sheet:
+    """Return a graph's edges, with their attributes as columns."""
     if not hasattr(graph, "is_directed"):
         raise TypeError(f"graph must be a NetworkX graph, got {type(graph).__name__}")
     ends = [(u, v) for u, v in graph.edges()]
@@ -39,16 +38,17 @@ def read_edges(graph: "Graph") -> Table:
     attributes = [name for name in names if LINKS.column(name) not in headings]
     columns: list[Cells] = [*zip(*ends, strict=True)]
     columns += [[edge.get(name) for edge in edges] for name in attributes]
-    sheet = Sheet("graph", "graph's edge attributes", headings + attributes, columns, ends, "edge")
-    links = read_links(sheet, two_way=not graph.is_directed())
-    links.literal_nodes = True
-    return links
+    return Sheet("graph", "graph's edge attributes", headings + attributes, columns, ends, "edge")
 
 
-def read_positions(graph: "Graph") -> dict[Any, Any] | None:
-    """Return where a graph places its nodes, if it places them all."""
+def read_graph_nodes(graph: "Graph") -> tuple[Sheet, dict[Any, Any] | None]:
+    """Return the zones and centroid marks of a graph's nodes, and their places if all have one."""
     defaults = graph.graph.get("node_default", {})
     nodes = {node: defaults | data for node, data in graph.nodes(data=True)}
+    names = dict.fromkeys(name for data in nodes.values() for name in data)
+    marks = [name for name in names if NODES.column(name) not in (None, *NODES.required)]
+    columns: list[Cells] = [list(nodes), *([d.get(name) for d in nodes.values()] for name in marks)]
+    sheet = Sheet("graph's nodes", "graph's nodes", ["node", *marks], columns, list(nodes), "node")
     places = {node: data.get("pos", (data.get("x"), data.get("y"))) for node, data in nodes.items()}
     is_complete = all(np.shape(place) == (2,) and None not in place for place in places.values())
-    return places if is_complete else None
+    return sheet, places if is_complete else None

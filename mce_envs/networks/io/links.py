@@ -3,15 +3,27 @@
 import math
 import re
 import warnings
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 
 from mce_envs.checks import check_float
 from mce_envs.networks.aliases import Bools, Floats
 from mce_envs.networks.io.cells import Cells, Table, node_name, text_of, with_comma, with_point
 from mce_envs.networks.io.columns import LINKS
+from mce_envs.networks.io.formats import (
+    METRES,
+    MINUTES,
+    SPEEDS,
+    Conventions,
+    NetworkOptions,
+    conventions_of,
+)
+from mce_envs.networks.io.gmns import Uses
 from mce_envs.networks.io.tables import Sheet
 from mce_envs.networks.link_costs import MAX_COST, LinkCosts
 
@@ -28,38 +40,58 @@ _DIRECTIONS: dict[str, dict[str, tuple[bool, bool]]] = {
     | dict.fromkeys(("false", "0", "no"), _TWO_WAY),
 }
 _COMPASS = re.compile(r"([nsew]{1,2}|(north|south|east|west)+)(b|bound)?|")
-_NOT_CARS = re.compile(
-    r"(\W*(walk|w|ped(estrian)?|bike|b|bicycle|bus|transit|rail(way)?|truck|none)\b)+\W*"
-)
-_METRES = {
-    r"m|met(er|re)s?": 1,
-    r"km|kilomet(er|re)s?|kph|km/?hr?|kmph": 1000,
-    r"mi|miles?|mph|mi/hr?": 1609.344,
-    r"ft|foot|feet": 0.3048,
-    r"m/s|mps": 3600,
-}  # in a length, or in an hour at a speed
 _GIVE_UNITS = (
-    "give km, m, mi, ft, km/h or mph in config.csv, as long_length and speed, or in brackets in "
-    "the headings"
+    "pass length_unit= (m, km, ft or mi) and speed_unit= (km/h or mph), or give them in brackets "
+    "in the headings"
 )
-# Medians over the links, past which lengths cannot be in km or miles.
-_LONGEST_OSM_LINK, _LONGEST_HOURS = 5, 2
+# A median length up to this is not in metres: somebody has converted osm2gmns's lengths.
+_SHORTEST_METRES = 5
 
 
-def read_links(sheet: Sheet, two_way: bool = False) -> Table:
-    """Return a row per one-way link that cars may use; a two-way row gives two, forwards first."""
-    ab, ba = sheet.table(LINKS), sheet.table(replace(LINKS, required=()), "ba")
-    ba.columns |= {"init_node": ab.columns["term_node"], "term_node": ab.columns["init_node"]}
-    runs = _directions(ab, ba, two_way) & _open_to_cars(ab)[:, None]
+def read_links(
+    sheet: Sheet,
+    options: NetworkOptions,
+    files: Mapping[str, Table],
+    signs: tuple[str, ...] = (),
+    two_way: bool = False,
+) -> tuple[Table, Conventions]:
+    """Return a row per one-way link that cars may use, and the conventions of the table's format.
+
+    A two-way row gives two links, forwards first. `files` holds the `GMNS_FILES` beside the
+    links, and `signs` what shows the format apart from the headings.
+    """
+    ab = sheet.table(LINKS, options.ignore_columns)
+    ba = sheet.table(replace(LINKS, required=()), options.ignore_columns, "ba")
+    for end, other in (("init_node", "term_node"), ("term_node", "init_node")):
+        ba.columns[end], ba.headings[end] = ab.columns[other], ab.headings[other]
+    uses = Uses(files, options.car_uses)
+    if uses.are_letters(ab, "allowed_uses"):
+        signs += ("mode letters",)
+    conventions = conventions_of({*signs, *(heading.key for heading in ab.all_headings)})
+    is_open = uses.open_to_cars(ab, "allowed_uses") & uses.open_to_cars(ab, "modes")
+    ab.refuse_problems()
+    runs = _directions(ab, ba, two_way) & is_open[:, None]
+    if conventions.lists_both_directions:
+        rows_with_id = Counter(ids := ab.texts("link_id"))
+        runs[[bool(link_id) and rows_with_id[link_id] > 1 for link_id in ids], 1] = False
     if not (links := np.argwhere(runs).tolist()):
-        raise ValueError(f"{sheet.source}: no links below the header that cars may use")
+        advice = "; if a use there means cars, list it in car_uses=" if len(ab) else ""
+        raise ValueError(f"{sheet.source}: no links below the header that cars may use{advice}")
+    if not is_open.all():
+        ab.remarks.append(f"Dropped: {(~is_open).sum():,} row(s) of links closed to cars.")
 
     def merged(forwards: Cells, backwards: Cells) -> Cells:
         return [(forwards, backwards)[side][row] for row, side in links]
 
-    columns = {name: merged(ab.cells(name), ba.cells(name)) for name in ab.columns | ba.columns}
-    row_names = merged(ab.row_names, [f"{name}, backwards" for name in ab.row_names])
-    return replace(ab, columns=columns, row_names=row_names, headings=ba.headings | ab.headings)
+    table = replace(
+        ab,
+        columns={name: merged(ab.cells(name), ba.cells(name)) for name in ab.columns | ba.columns},
+        row_names=merged(ab.row_names, [f"{name}, backwards" for name in ab.row_names]),
+        headings=ba.headings | ab.headings,
+        backward_rows={link for link, (_, side) in enumerate(links) if side},
+        backward_headings=ba.headings,
+    )
+    return table, conventions
 
 
 def _directions(ab: Table, ba: Table, two_way: bool) -> Bools:
@@ -68,6 +100,7 @@ def _directions(ab: Table, ba: Table, two_way: bool) -> Bools:
         texts = [text_of(node_name(cell)).casefold() for cell in ab.cells(column)]
         if all(map(_COMPASS.fullmatch, texts)):  # or all are empty
             continue
+        ab.used.add(column)
         runs = [meanings.get(text) for text in texts]
         if two_way:
             expected = "a two-way link in an undirected graph"
@@ -82,65 +115,48 @@ def _directions(ab: Table, ba: Table, two_way: bool) -> Bools:
     return np.tile(_TWO_WAY if two_way else _ONE_WAY, (len(ab), 1))
 
 
-def _open_to_cars(links: Table) -> Bools:
-    """Tell the roads from footpaths and the like. AequilibraE's letter for cars is c."""
-    uses = [text_of(cell).casefold() for cell in links.cells("allowed_uses")]
-    is_open = np.array([not _NOT_CARS.fullmatch(text) for text in uses], dtype=bool)
-    has_cars = np.array(["c" in text_of(cell) for cell in links.cells("modes")], dtype=bool)
-    is_aequilibrae = links.headings["init_node"].key == "anode"
-    return is_open & has_cars if is_aequilibrae and has_cars.any() else is_open
-
-
-@dataclass(frozen=True)
-class CostOptions:
-    """The user's options that turn a table of links into costs; None is an option not given."""
-
-    toll_weight: float | None = None
-    distance_weight: float = 0
-    hours: float = 1
-    b: float | None = None
-    power: float | None = None
-
-
 def read_costs(
-    links: Table, options: CostOptions, units: Mapping[str, str] | None = None
+    links: Table, options: NetworkOptions, conventions: Conventions, config: Table | None = None
 ) -> LinkCosts:
-    """Return the cost of each link, and record in `links` the cells that are wrong.
-
-    `units` holds those of `length` and `free_speed`, where their headings give none.
-    """
-    capacity, rest = _first_filled(links, "vdf_cap", "capacity")
-    if "lane_capacity" in links.columns and rest.any():
-        _require(links, "lanes", ", which a capacity per lane needs")
-        lanes, no_lanes = _first_filled(links, "lanes", rows=rest)
-        capacity[rest] = (_checked(links, "lane_capacity", rest) * (lanes + no_lanes))[rest]
-    else:
-        links.expect("capacity", rest, "a positive number")
-    time, rest = _first_filled(links, "vdf_fftt", "free_flow_time")
-    if "free_speed" in links.columns and rest.any():
-        _require(links, "length", ", which a speed needs in place of free_flow_time")
-        length, speed = _checked(links, "length", rest), _checked(links, "free_speed", rest)
-        with np.errstate(all="ignore"):
-            time[rest] = 60 * _hours(links, length[rest], speed[rest], units or {})
-    else:
-        links.expect("free_flow_time", rest, "a finite number")
+    """Return the cost of each link, and record in `links` the cells that are wrong."""
+    stated = options.capacity_per_lane
+    capacity = _capacities(links, conventions.capacity_per_lane if stated is None else stated)
+    time = _times(links, options, conventions, config)
     b = _shape(links, "b", "vdf_alpha", options.b)
     power = _shape(links, "power", "vdf_beta", options.power)
     with np.errstate(over="ignore", invalid="ignore"):  # `check_cost_range` refuses what overflows
-        fixed = time + _weighted(links, "toll", "toll_weight", options.toll_weight)
-        fixed += _weighted(links, "length", "distance_weight", options.distance_weight)
+        fixed = time.copy()
+        if weight := check_float("toll_weight", options.toll_weight or 0, 0, math.inf):
+            if "vdf_toll" not in links.columns:
+                _require(links, "toll", ", which is given a weight")
+            fixed += weight * _first_filled(links, "vdf_toll", "toll")[0]
+        if weight := check_float("distance_weight", options.distance_weight or 0, 0, math.inf):
+            _require(links, "length", ", which is given a weight")
+            fixed += weight * _checked(links, "length")
         delay = time * b
-        capacity *= check_float("hours", options.hours, 1e-6, 1e6)
+        capacity *= check_float("hours", 1 if options.hours is None else options.hours, 1e-6, 1e6)
     return LinkCosts(fixed, delay, capacity, np.where(delay > 0, power, 0.0))
 
 
-def read_tolls(links: Table) -> Floats:
-    """Return each link's toll; an empty cell is none."""
-    return _first_filled(links, "toll")[0]
+def read_transfers(links: Table, weight: float | None, has_values_of_time: bool) -> Floats | None:
+    """Return the tolls that are charged as transfers, which takes values of time and no weight.
 
-
-def warn_of_weighted_tolls(links: Table, weight: float | None) -> None:
-    if weight and _has_positive(links, "toll"):
+    Otherwise warn of what becomes of the table's tolls, unless their weight is 0.
+    """
+    if weight is None and has_values_of_time:
+        return _first_filled(links, "vdf_toll", "toll")[0]
+    tolled = [
+        links.heading(column).text
+        for column in ("vdf_toll", "toll")
+        if any(
+            with_point(toll) > 0 or with_comma(toll) > 0 for toll in links.columns.get(column, ())
+        )
+    ]
+    if tolled and weight is None:
+        advice = "give the demand a value_of_time, or pass toll_weight=, which may be 0"
+        message = f"{links.source}: the toll has no effect (column {tolled[0]}); {advice}"
+        warnings.warn(message, stacklevel=4)
+    elif tolled and weight:
         warnings.warn(
             f"{links.source}: toll_weight makes the tolls part of the links' costs, so they count "
             "as lost welfare; to charge them as transfers, leave it out, and give the demand a "
@@ -148,10 +164,55 @@ def warn_of_weighted_tolls(links: Table, weight: float | None) -> None:
             TollsAsCostsWarning,
             stacklevel=4,
         )
+    return None
 
 
-def _has_positive(links: Table, column: str) -> bool:
-    return any(with_point(cell) > 0 or with_comma(cell) > 0 for cell in links.cells(column))
+def _capacities(links: Table, per_lane: bool | None) -> Floats:
+    """Return each link's whole capacity. `per_lane` is what the column `capacity` holds."""
+    columns = [name for name in ("vdf_cap", "capacity", "lane_capacity") if name in links.columns]
+    capacity, rest = _first_filled(links, *columns)
+    links.expect(columns[-1], rest, "a positive number")
+    is_plain = links.filled("capacity") & ~links.filled("vdf_cap")
+    of_a_lane = ~(rest | is_plain | links.filled("vdf_cap"))
+    if per_lane is not False and "lanes" in links.columns:
+        of_a_lane |= is_plain
+    if not of_a_lane.any():
+        links.remarks.append("Capacities are those of whole links.")
+        return capacity
+    _require(links, "lanes", ", which a capacity per lane needs")
+    lanes = _first_filled(links, "lanes", rows=of_a_lane)[0]
+    if per_lane is None and (lanes[is_plain] > 1).any():
+        raise ValueError(
+            f"{links.source}: {links.heading('capacity').text} is of one lane in GMNS and osm2gmns "
+            "0.7, and of the whole link in osm2gmns 1.x; pass capacity_per_lane=True or False"
+        )
+    links.remarks.append("Capacities are per lane, and were multiplied by the lanes.")
+    return capacity * np.where(lanes > 0, lanes, 1)
+
+
+def _times(
+    links: Table, options: NetworkOptions, conventions: Conventions, config: Table | None
+) -> Floats:
+    """Return the free-flow times: in their own unit if they all share one, and else in minutes."""
+    columns = [name for name in ("vdf_fftt", "free_flow_time") if name in links.columns]
+    time, rest = _first_filled(links, *columns)
+    units = np.full(len(links), "", dtype=object)
+    for column in reversed(columns):
+        for row in np.flatnonzero(links.filled(column)).tolist():
+            units[row] = links.heading(column, row).note
+    if "free_speed" in links.columns and rest.any():
+        _require(links, "length", ", which a speed needs in place of free_flow_time")
+        with np.errstate(all="ignore"):
+            time[rest] = _minutes_at_speed(links, rest, options, conventions, config)
+        units[rest] = "minutes"
+    elif columns:
+        links.expect(columns[-1], rest, "a finite number")
+    if len(found := set(units)) > 1:
+        for unit in found - {""}:
+            time[units == unit] *= _size(links, "free_flow_time", unit, MINUTES)
+        found = {"minutes"}
+    links.remarks.append(f"Times are in {found.pop() or 'the unit of the input'}.")
+    return time
 
 
 def _checked(links: Table, column: str, rows: Bools | bool = True) -> Floats:
@@ -183,7 +244,8 @@ def _shape(links: Table, column: str, vdf_column: str, given: float | None) -> F
     values, rest = _first_filled(links, vdf_column, column)
     if given is not None:
         if not rest.any():
-            raise ValueError(f"{links.source} has a column {column}, so do not pass {column}=")
+            name = links.heading(vdf_column if vdf_column in links.columns else column).text
+            raise ValueError(f"{links.source} has a column {name}, so do not pass {column}=")
         values[rest] = check_float(column, given, 0, math.inf)
     elif vdf_column in links.columns:
         links.expect(vdf_column, rest, f"a number, or the option {column}=")
@@ -196,45 +258,68 @@ def _shape(links: Table, column: str, vdf_column: str, given: float | None) -> F
     return values
 
 
-def _weighted(links: Table, column: str, option: str, weight: float | None) -> Floats | float:
-    """Return a column times its weight. A weight that is not given is 0, which is pointed out."""
-    if weight is None:
-        if _has_positive(links, column):
-            advice = f"give the demand a value_of_time, or pass {option}=, which may be 0"
-            warnings.warn(
-                f"{links.source}: the column {column} has no effect; {advice}", stacklevel=4
-            )
-        return 0.0
-    if not check_float(option, weight, 0, math.inf):
-        return 0.0
-    _require(links, column, ", which is given a weight")
-    return weight * _checked(links, column)
+def _minutes_at_speed(
+    links: Table,
+    rows: Bools,
+    options: NetworkOptions,
+    conventions: Conventions,
+    config: Table | None,
+) -> Floats:
+    """Return the minutes that the lengths of some rows take at their speeds.
 
-
-def _hours(links: Table, length: Floats, speed: Floats, units: Mapping[str, str]) -> Floats:
-    """Return the hours that each length takes at its speed."""
-    names = {c: links.headings[c].note or units.get(c, "") for c in ("length", "free_speed")}
-    if not any(names.values()):
-        return _hours_without_units(links, length, speed)
-    metres = []
-    for column, unit in names.items():
-        metres += [size for pattern, size in _METRES.items() if re.fullmatch(pattern, unit)]
-        if not any(re.fullmatch(pattern, unit) for pattern in _METRES):
-            raise ValueError(
-                f"{links.source}: free_flow_time must come from length and speed, but the unit of "
-                f"{column} is {repr(unit) if unit else 'missing'}; {_GIVE_UNITS}"
-            )
-    return metres[0] / metres[1] * length / speed
-
-
-def _hours_without_units(links: Table, length: Floats, speed: Floats) -> Floats:
-    """Take length and speed to match, unless they are osm2gmns's metres and km/h."""
-    hours = length / speed
-    if "osm_way_id" in links.columns and np.median(length) > _LONGEST_OSM_LINK:
-        return hours / 1000
-    if _LONGEST_HOURS < (typical := np.median(hours)) < math.inf:
+    A unit is the user's, or else the heading's, config.csv's or the format's. Without any, length
+    and speed are taken to match. Only the user's word or a heading excuses an unlikely result.
+    """
+    length, speed = (_checked(links, column, rows)[rows] for column in ("length", "free_speed"))
+    length_name, speed_name = (links.heading(column).text for column in ("length", "free_speed"))
+    stated = (
+        options.length_unit or links.heading("length").note,
+        options.speed_unit or links.heading("free_speed").note,
+    )
+    in_config = [config.texts(name)[0] if config else "" for name in ("long_length", "speed")]
+    usual = conventions.units if np.median(length) > _SHORTEST_METRES else ("", "")
+    sources = zip(stated, in_config, usual, strict=True)
+    length_unit, speed_unit = (str(next(filter(None, units), "")) for units in sources)
+    raw = np.array(links.texts("free_speed_raw"), dtype=object)[rows]
+    # Some versions of osm2gmns copy the number of "30 mph" without converting it.
+    in_mph = speed == [with_point(t[:-3]) if t.lower().endswith("mph") else 0 for t in raw]
+    if in_mph.any() and not all(raw) and not (stated[1] or in_config[1]):
         raise ValueError(
-            f"{links.source}: length over free_speed makes the median link take {typical:.3g} "
-            f"hours; are the lengths in metres or feet? To say so, {_GIVE_UNITS}"
+            f"{links.source}: {links.heading('free_speed_raw').text} shows that some values of "
+            f"{speed_name} are in mph; pass speed_unit= (km/h or mph) for the links that have none"
         )
-    return hours
+    minutes = 60 * length / speed
+    units = f"{length_name} and {speed_name} in matching units"
+    if length_unit or speed_unit or in_mph.any():
+        # Beside such rows, a raw speed with another number, or without a unit, shows km/h.
+        by_row = np.select([in_mph, in_mph.any() & (raw != "")], ["mph", "km/h"], speed_unit)
+        per_hour = pd.Series(by_row).map(cache(partial(_metres_per_hour, links))).to_numpy()
+        minutes *= _size(links, "length", length_unit, METRES) / per_hour
+        units = f"{length_name} in {length_unit} and {speed_name} in {speed_unit or 'mph'}"
+        units += f" ({in_mph.sum():,} in mph, as their raw speeds show)" if in_mph.any() else ""
+    if not stated[0] and 60 < (typical := np.median(minutes)) < math.inf:
+        raise ValueError(
+            f"{links.source}: with {units}, the median link would take {typical / 60:.3g} hours; "
+            f"are the lengths in metres or feet? To say what holds, {_GIVE_UNITS}"
+        )
+    links.remarks.append(f"Units: {units}.")
+    return minutes
+
+
+def _metres_per_hour(links: Table, unit: str) -> float:
+    """Return the size of a speed's unit, such as "mph", "m/s" or "miles per hour"."""
+    unit = SPEEDS.get(unit.casefold().replace(".", "").strip(), unit)
+    length, time, *_ = [*re.split(r"/|[\s_]per[\s_]", unit.casefold(), maxsplit=1), "h"]
+    metres = _size(links, "free_speed", length, METRES)
+    return 60 * metres / _size(links, "free_speed", time, MINUTES)
+
+
+def _size(links: Table, column: str, unit: str, sizes: Mapping[str, float]) -> float:
+    for pattern, size in sizes.items():
+        if re.fullmatch(pattern, unit.casefold().strip(" .")):
+            return size
+    advice = "write s, min or h in its heading" if column == "free_flow_time" else _GIVE_UNITS
+    raise ValueError(
+        f"{links.source}: the times need converting, but the unit of "
+        f"{links.heading(column).text} is {repr(unit) if unit else 'missing'}; {advice}"
+    )

@@ -1,9 +1,11 @@
-"""Read CSV files and data frames as headings over raw cells, and pick a schema's columns."""
+"""Read CSV files, databases and data frames as headings over raw cells, and pick columns."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice, product
 from os import PathLike
@@ -11,6 +13,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from mce_envs import checks
 from mce_envs.networks.aliases import FilePath
 from mce_envs.networks.io.cells import Cells, Table, is_number, read_text, text_of
 from mce_envs.networks.io.columns import Heading, Schema
@@ -35,11 +38,13 @@ class Sheet:
     row_word: str
     semicolons: bool = False
 
-    def table(self, schema: Schema, side: str = "ab") -> Table:
-        """Return the schema's columns; of values per direction, those of one `side`."""
+    def table(self, schema: Schema, ignored: Collection[str] = (), side: str = "ab") -> Table:
+        """Return the schema's columns but the `ignored`; of values per direction, one `side`'s."""
+        parsed = list(map(Heading.parse, self.headings))
+        left_out = {Heading.parse(name).key for name in ignored}
         candidates: dict[str, list[int]] = {}
-        for i, heading in enumerate(self.headings):
-            if (name := schema.column(heading)) and Heading.parse(heading).side in ("", side):
+        for i, (text, key, own_side, _) in enumerate(parsed):
+            if key not in left_out and own_side in ("", side) and (name := schema.column(text)):
                 candidates.setdefault(name, []).append(i)
         missing = [
             names.partition("|")[0]
@@ -53,8 +58,9 @@ class Sheet:
             )
         chosen = {name: self._choose(schema, name, found) for name, found in candidates.items()}
         columns = {name: self.columns[i] for name, i in chosen.items()}
-        headings = {name: Heading.parse(self.headings[i]) for name, i in chosen.items()}
-        return Table(self.source, columns, self.row_names, self.row_word, headings, self.semicolons)
+        headings = {name: parsed[i] for name, i in chosen.items()}
+        rows = self.row_names, self.row_word
+        return Table(self.source, columns, *rows, headings, self.semicolons, all_headings=parsed)
 
     def _choose(self, schema: Schema, name: str, found: list[int]) -> int:
         """Return the one column that stands for `name`. Tools export many that are empty."""
@@ -68,16 +74,32 @@ class Sheet:
 
 
 def read_sheet(source: TableLike, schema: Schema, argument: str) -> Sheet:
-    """Read a data frame, or a CSV file from the header with the most names of `schema`."""
+    """Read a data frame, a CSV file, or a database's table that is called as the `argument`."""
     if isinstance(source, pd.DataFrame):
         if any(schema.column(name) and name not in source.columns for name in source.index.names):
             source = source.reset_index()
         return frame_sheet(source.dropna(how="all"), argument)
     if isinstance(source, str | PathLike):
-        return CsvFile(source).sheet(schema)
+        is_file = not is_database(source)
+        return CsvFile(source).sheet(schema) if is_file else _database_sheet(source, argument)
     raise TypeError(
         f"{argument} must be the path of a CSV file or a data frame, got {type(source).__name__}"
     )
+
+
+def is_database(source: object) -> bool:
+    """Tell an SQLite file, such as AequilibraE's project_database.sqlite, by its name."""
+    return isinstance(source, str | PathLike) and str(source).lower().endswith(".sqlite")
+
+
+def _database_sheet(path: FilePath, name: str) -> Sheet:
+    address = checks.check_path(name, path).resolve(strict=True).as_uri()
+    try:
+        with closing(sqlite3.connect(f"{address}?mode=ro", uri=True)) as database:
+            frame = pd.read_sql(f"select * from {name}", database)
+    except (sqlite3.Error, pd.errors.DatabaseError) as error:
+        raise ValueError(f"{path}: expected a database of AequilibraE; {error}") from None
+    return frame_sheet(frame, f"{path}, table {name}")
 
 
 def frame_sheet(frame: pd.DataFrame, name: str) -> Sheet:
@@ -91,11 +113,16 @@ class CsvFile:
 
     def __init__(self, path: FilePath) -> None:
         self.path, self.lines = path, read_text(path).split("\n")
+        if "\0" in self.lines[0]:
+            raise ValueError(
+                f"{path}, line 1: not UTF-8 text. Save a spreadsheet, or a table of a database, "
+                "as CSV UTF-8"
+            )
 
     def layouts(self) -> Iterator[tuple[int, str]]:
         """Yield each line that could be the header, with each separator that it could have."""
         for start, separator in product(range(len(self.lines[:_HEADER_WITHIN])), _SEPARATORS):
-            if separator in self.lines[start] + "," and "\0" not in self.lines[start]:
+            if separator in self.lines[start] + ",":
                 yield start, separator
 
     def peek(self, start: int, separator: str) -> list[list[str]]:

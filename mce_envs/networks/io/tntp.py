@@ -21,7 +21,7 @@ from mce_envs.networks.io.cells import (
     with_comma,
     with_point,
 )
-from mce_envs.networks.io.columns import LINKS, NODES
+from mce_envs.networks.io.columns import LINKS, NODES, Heading
 
 _STANDARD_ORDER = tuple(LINKS.aliases)[:10]
 _NEEDED = _STANDARD_ORDER[:7]
@@ -137,13 +137,18 @@ def read_links(file: TntpFile) -> Table:
             f"the file ends after {len(rows)} links, but <NUMBER OF LINKS> on line "
             f"{file.tags['NUMBER OF LINKS'][0]} says {declared}; is it cut off, or was it edited?",
         )
-    table = file.table(rows, _link_positions(file, *rows[0]))
+    positions, header = _link_positions(file, *rows[0])
+    table = file.table(rows, positions)
+    table.all_headings = list(map(Heading.parse, header))
+    table.headings = {name: table.all_headings[positions[name]] for name in table.columns}
     table.numbered_nodes = True
     return table
 
 
-def _link_positions(file: TntpFile, first_line: int, first_row: list[str]) -> dict[str, int]:
-    """Return the standard positions of the columns, unless a header clearly gives others."""
+def _link_positions(
+    file: TntpFile, first_line: int, first_row: list[str]
+) -> tuple[dict[str, int], Sequence[str]]:
+    """Return the columns' positions and headings: the standard, unless a header clearly differs."""
     standard = {name: i for i, name in enumerate(_STANDARD_ORDER)}
     for line, text in sorted(file.comments, reverse=True):
         headings = _headings(text.strip(_PADDING + "~"))
@@ -164,13 +169,13 @@ def _link_positions(file: TntpFile, first_line: int, first_row: list[str]) -> di
                 # A short header may lack any name. Only one that ends early leaves no doubt.
                 named.pop("toll", None)
                 if tuple(names) == _STANDARD_ORDER[: len(names)]:
-                    return standard
-            return named
+                    return standard, [*headings, *_STANDARD_ORDER[len(names) :]]
+            return named, headings
         if len(headings) == len(first_row) and any(standard[n] != i for n, i in named.items()):
             missing = ", ".join(name for name in _NEEDED if name not in named)
             raise file.error(line, f"missing column {missing}")
         break
-    return standard
+    return standard, _STANDARD_ORDER
 
 
 def _headings(header: str) -> list[str]:
@@ -247,7 +252,7 @@ def _check_total(file: TntpFile, total: float) -> None:
     warnings.warn(str(error), stacklevel=5)
 
 
-def check_weights(file: TntpFile, toll_weight: float | None, distance_weight: float) -> None:
+def check_weights(file: TntpFile, toll_weight: float | None, distance_weight: float | None) -> None:
     """Warn of a cost weight that the file's tags give and the caller left out."""
     for name, weight in (("toll", toll_weight), ("distance", distance_weight)):
         line, text = file.tags.get(f"{name.upper()} FACTOR", (0, "0"))
