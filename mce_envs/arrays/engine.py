@@ -11,6 +11,7 @@ from mce_envs.arrays.sparse import Incidence
 
 Array: TypeAlias = Any
 Function: TypeAlias = Callable[..., Any]
+Tables: TypeAlias = tuple[Array, Array, Array]  # values, and where each row of them starts and ends
 State = TypeVar("State")
 _NO_SCOPE = contextlib.nullcontext()
 _constants: dict[tuple, dict[int, Array]] = {}  # engines that are alike share them
@@ -62,13 +63,14 @@ class Engine:
         """
 
     def by_loop(
-        self, loop: Function, portable: Function, x: Array, table: Array, *rest: Any
+        self, loop: Function, portable: Function, x: Array, tables: Tables, *settings: Any
     ) -> Array:
-        """Return `loop(x, table, *rest)`, for a function of `arrays.loops`; both arrays are reals.
+        """Return `loop(x, *tables, *settings)`, for one of the expectations in `arrays.loops`.
 
-        An engine that cannot run the loop calls `portable()`, which gives the same up to rounding.
+        An engine that cannot run the loop calls `portable(x, tables)`, which is the same up to
+        rounding. The `settings` are numbers or NumPy arrays, on any engine.
         """
-        return portable()
+        return portable(x, tables)
 
     def compile(
         self, function: Function, n_static: int = 0, consumes: tuple[int, ...] = ()

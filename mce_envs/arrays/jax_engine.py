@@ -12,8 +12,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 
-from mce_envs.arrays.engine import Array, Engine, Function, State
+from mce_envs.arrays.engine import Array, Engine, Function, State, Tables
+from mce_envs.arrays.numpy_engine import compiled
 from mce_envs.arrays.sparse import Incidence
 from mce_envs.checks import check_size
 
@@ -51,6 +53,35 @@ class JaxEngine(Engine):
         self, step: Callable[[State, Any], State], state: State, begin: int, end: int
     ) -> State:
         return jax.lax.fori_loop(begin, end, lambda i, state: step(state, i), state)
+
+    def by_loop(
+        self, loop: Function, portable: Function, x: Array, tables: Tables, *settings: Any
+    ) -> Array:
+        # On a CPU, XLA takes up to 14 times as long over these convolutions as numba does.
+        examples = (
+            np.zeros((1,) * np.ndim(a), jnp.result_type(a)) for a in (x, *tables, *settings)
+        )
+        program = compiled(loop, tuple(map(_widened, examples)), fixed_types=True)
+        if program is None:
+            return portable(x, tables)
+        portable = jax.jit(portable)  # so that it is traced only once
+        result = portable.eval_shape(x, tables)
+
+        def fill(context: Any, out: Any, *buffers: Any) -> None:
+            out, arrays = np.asarray(out), [_widened(buffer) for buffer in buffers]
+            for place in np.ndindex(out.shape[: -result.ndim]):  # the axes that `jax.vmap` adds
+                out[place] = program(*(array[place] for array in arrays))
+
+        def on_cpu(x: Array, tables: Tables) -> Array:
+            # Unlike `pure_callback`, this calls no JAX from within JAX, which can deadlock.
+            return buffer_callback(fill, result, vmap_method="broadcast_all")(x, *tables, *settings)
+
+        @jax.custom_jvp
+        def expectation(x: Array, tables: Tables) -> Array:
+            return jax.lax.platform_dependent(x, tables, cpu=on_cpu, default=portable)
+
+        expectation.defjvp(functools.partial(jax.jvp, portable))
+        return expectation(x, tables)
 
     def as_indexes(self, values: Any) -> Array:
         if isinstance(values, np.ndarray):  # a compiled function moves it faster than `asarray`
@@ -216,7 +247,9 @@ class _ReusedProgram(_Program):
 
     def _program(self, lowered: Any) -> Function:
         code = lowered.as_text()
-        if "callback" in code or "jax.const" in code:  # it calls Python, or keeps numbers elsewhere
+        # The code does not show a user's function, nor numbers that are kept elsewhere. It does
+        # show the loops of `by_loop`: all that they read is an operand, and no two have the same.
+        if "callback" in code.replace("buffer_python_cpu_callback", "") or "jax.const" in code:
             return lowered.compile()
         digest, device = hashlib.sha256(code.encode()).digest(), jax.default_device.value
         key = digest, lowered.in_tree, lowered.out_tree, self.engine, device
@@ -289,6 +322,12 @@ def _both(first: Any, second: Any) -> Iterator[None]:
 @jax.jit
 def _all_below(x: Array, length: int) -> Array:
     return ((x >= 0) & (x < length)).all()
+
+
+def _widened(values: Any) -> Any:
+    """Return `values` as the 64-bit NumPy array, or the number, that a compiled loop takes."""
+    values = np.asarray(values)
+    return np.asarray(values, np.float64 if values.dtype.kind == "f" else np.int64)[()]
 
 
 def _unrolls(x: Array, axis: int) -> bool:

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from mce_envs.arrays import loops
-from mce_envs.arrays.engine import Array, Engine, Function
+from mce_envs.arrays.engine import Array, Engine, Function, Tables
 from mce_envs.arrays.sparse import Incidence
 
 if hasattr(np, "cumulative_sum"):
@@ -41,7 +41,7 @@ _METHODS_AS_LOOPS = (
 )
 _ROUND_OVERHEAD = 10_000  # the calls of a round cost as much as this many more numbers in it
 _WORTH_COMPILING = 200_000_000  # numbers; on so many, the loops save the time that loading takes
-_SMALL_INPUT, _MOST_INTERPRETED = 1_000, 20_000  # numbers that Python loops over: at once, in all
+_SMALL_INPUT, _MOST_INTERPRETED = 1_000, 5_000  # numbers that Python loops over: at once, in all
 _LOCK_TIMEOUT = 10  # seconds; after that, compiling is faster than waiting for the cache
 _programs: dict[Function, Function | None] = {}  # each loop in machine code; None if that failed
 _interpreted = Counter[Function]()
@@ -88,15 +88,16 @@ class NumPyEngine(Engine):
         return vars(self)[name](*arguments)
 
     def by_loop(
-        self, loop: Function, portable: Function, x: Array, table: Array, *rest: Any
+        self, loop: Function, portable: Function, x: Array, tables: Tables, *settings: Any
     ) -> Array:
-        arguments = np.ascontiguousarray(x, float), np.ascontiguousarray(table, float), *rest
-        if loop not in _programs:  # Python is done with a few small inputs before numba has loaded
+        reals = np.ascontiguousarray(x, np.float64), np.ascontiguousarray(tables[0], np.float64)
+        arguments = *reals, *tables[1:], *settings
+        if not _programs:  # Python is done with a few small inputs before numba has loaded
             _interpreted[loop] += (size := sum(map(np.size, arguments)))
             if size <= _SMALL_INPUT and _interpreted[loop] <= _MOST_INTERPRETED:
                 return self.asarray(loop(*arguments))
         program = compiled(loop, arguments, fixed_types=True)
-        return self.asarray(program(*arguments)) if program else portable()
+        return self.asarray(program(*arguments)) if program else portable(x, tables)
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         return np.asarray(values, dtype or self.real)

@@ -57,30 +57,34 @@ class CountTables(NamedTuple):
 
         Term i of row r equals x with the probability `pmfs[x, r, g, i]`.
         """
-        portable = partial(
-            convolutions.leaving_each_out, e, pmfs, partial(self.at, e), log_tail_bound
-        )
+
+        def portable(pmfs: Array, tables: CountTables) -> Array:
+            return convolutions.leaving_each_out(e, pmfs, partial(tables.at, e), log_tail_bound)
+
         negligible = _negligible(pmfs.shape[-1], log_tail_bound)
-        return e.by_loop(loops.leaving_each_out, portable, pmfs, *self, negligible)
+        return e.by_loop(loops.leaving_each_out, portable, pmfs, self, negligible)
 
     def with_copies(self, e: Engine, pmf: Array, others: int, log_tail_bound: float) -> Array:
         """Return the same, (values, rows, games, 1), when the `others` all share one `pmf`."""
-        values_at, negligible = partial(self.at, e), _negligible(others, log_tail_bound)
-        portable = partial(convolutions.with_copies, e, pmf, others, values_at, log_tail_bound)
-        return e.by_loop(loops.with_copies, portable, pmf, *self, negligible, others)
+
+        def portable(pmf: Array, tables: CountTables) -> Array:
+            return convolutions.with_copies(e, pmf, others, partial(tables.at, e), log_tail_bound)
+
+        negligible = _negligible(others, log_tail_bound)
+        return e.by_loop(loops.with_copies, portable, pmf, self, negligible, others)
 
     def with_binomial(
         self, e: Engine, others: np.ndarray, p: Array, log_tail_bound: float
     ) -> Array:
         """Return the same when `others` (rows, 1, 1) are each 1 with probability `p`, or else 0."""
 
-        def portable() -> Array:
+        def portable(p: Array, tables: CountTables) -> Array:
             counts, probabilities = convolutions.binomial_pmf(e, others, p, log_tail_bound)
-            values = self.at(e, counts + e.arange(2)[:, None, None, None])
+            values = tables.at(e, counts + e.arange(2)[:, None, None, None])
             return e.dot_over_players(values, probabilities)[..., None]
 
         negligible = math.exp(-log_tail_bound) / max(others.item(others.argmax()), 1)
-        return e.by_loop(loops.with_binomial, portable, p, *self, negligible, others)
+        return e.by_loop(loops.with_binomial, portable, p, self, negligible, others)
 
 
 def _negligible(terms: int, log_tail_bound: float) -> float:
