@@ -241,6 +241,7 @@ def test_a_graphml_default_holds_for_edges_without_the_key(town):
 
 LIST = "o,d,trips\n1,2,1"
 REFUSED = [
+    ({"links": CHAIN + "Total,6,9,3,7"}, "line 5: a row of totals is no link"),
     ({"links": AEQUILIBRAE.replace(",0,cw", ",2,cw")}, "line 2: direction is '2', expected one of"),
     ({"links": AEQUILIBRAE.replace("direction", "way")}, "missing column direction"),
     ({"links": AEQUILIBRAE.replace(",20", ",")}, "line 2, backwards: capacity_ba is empty"),

@@ -64,6 +64,8 @@ def read_links(
     ba = sheet.table(replace(LINKS, required=()), options.ignore_columns, "ba")
     for end, other in (("init_node", "term_node"), ("term_node", "init_node")):
         ba.columns[end], ba.headings[end] = ab.columns[other], ab.headings[other]
+    if len(ab) and re.fullmatch("(?i)(grand )?(total|sum)s?:?", text_of(sheet.columns[0][-1])):
+        raise ValueError(f"{ab.where(len(ab) - 1)}: a row of totals is no link; remove it")
     uses = Uses(files, options.car_uses)
     if uses.are_letters(ab, "allowed_uses"):
         signs += ("mode letters",)
