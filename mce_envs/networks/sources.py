@@ -73,8 +73,8 @@ def from_tntp(
         trips, paths = read_demand(trips_path, chosen), [net_path]
     else:
         trips, paths = tntp.read_trips(tntp.TntpFile.read(trips_path)), [net_path, trips_path]
-    published: dict[str, Any] = collection.published_options(paths)
-    defaults = published | {"first_thru_node": file.int_tag("FIRST THRU NODE")}
+    published = collection.published_options(paths)
+    defaults: dict[str, Any] = published | {"first_thru_node": file.int_tag("FIRST THRU NODE")}
     chosen = replace(chosen, **{k: v for k, v in defaults.items() if getattr(chosen, k) is None})
     tntp.check_weights(file, chosen.toll_weight, chosen.distance_weight)
     net = checks.check_path("net_path", net_path).resolve()
@@ -152,7 +152,7 @@ def load(name: str, *args: Any, **options: Any) -> NetworkGame:
         build_network(links, read_costs(links, chosen, Conventions()))
     trips = collection.fetch_part(name, "trips")
     collection.fetch_coordinates(name, beside=net)
-    return from_tntp(net, trips, *args, **options)
+    return from_tntp(net, trips, **vars(chosen))
 
 
 def _read_folder(path: Path, demand: DemandLike | None, options: NetworkOptions) -> _Input:

@@ -32,7 +32,7 @@ def from_spec(text: str, **options: Any) -> NetworkGame:
     The other options are those of `NetworkOptions`.
     """
     given = [options.pop(name) for name in ("trips", "demand") if name in options and _exists(text)]
-    made(text, NetworkOptions, options)  # suggests the nearest name for a misspelt one
+    options = vars(made(text, NetworkOptions, options))  # a misspelt name gets a suggestion
     if not _exists(text):
         if Path(text).suffix or Path(text).name != text:
             raise ValueError(f"no file or folder {text!r}")

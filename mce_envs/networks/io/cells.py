@@ -151,7 +151,8 @@ class Table:
         """Raise one error for all that was noted, earliest row first."""
         if self._problems:
             problems = sorted(self._problems, key=lambda problem: problem[0])
-            raise ValueError("\n".join(f"{self.where(row)}: {cause}" for row, cause in problems))
+            lines = dict.fromkeys(f"{self.where(row)}: {cause}" for row, cause in problems)
+            raise ValueError("\n".join(lines))
 
     def expect(self, column: str, bad: Bools, expected: str) -> None:
         """Record the `bad` cells of a column."""
