@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import in_proportion, logit_weights, uniform_actions
+from mce_envs.agents.proportional import huge_cost_has_ended
 from mce_envs.arrays import Array
 from mce_envs.checks import check_bool, check_float
 from mce_envs.observations import Regrets
 from mce_envs.statistics import running_mean
+
+Memory = tuple[Array, Array, Array]  # the mean spread, the rounds that it covers, the last spread
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,8 @@ class LogLinear(Learner):
     Args:
         beta: β, in the inverse of the payoffs' unit. The default, None, has no unit and cools
             down: √t over the player's mean difference between its best and worst action. That
-            long-run distribution does not hold for it.
+            long-run distribution does not hold for it. The mean starts afresh when that
+            difference falls 50-fold at once, as after a huge cost.
         warm_up: With k seats, let each revise with probability 1/t in the rounds t up to k, since
             one reviser a round would take k rounds to move a crowd. The long run is the same.
     """
@@ -38,18 +42,22 @@ class LogLinear(Learner):
     def draws(self, seats: Seats) -> int:
         return 2
 
-    def start(self, seats: Seats) -> Array:
-        return seats.engine.full(seats.shape, 0)
+    def start(self, seats: Seats) -> Memory:
+        mean, rounds, last = (seats.engine.full(seats.shape, 0) for _ in range(3))
+        return mean, rounds, last
 
-    def act(self, memory: Array, turn: Turn) -> tuple[Array, Array]:
-        e, regrets, t = turn.engine, turn.by_action, turn.round
+    def act(self, memory: Memory, turn: Turn) -> tuple[Array, Memory]:
+        e, regrets, (mean, rounds, last) = turn.engine, turn.by_action, memory
         if self.beta is None:
-            memory = running_mean(memory, e.max(regrets, 0) - e.xp.min(regrets, axis=0), t, None)
-            weights = logit_weights(e, regrets, memory / t**0.5)
+            spread = e.max(regrets, 0) - e.xp.min(regrets, axis=0)
+            is_outdated, last = huge_cost_has_ended(turn, spread, last, mean)
+            rounds = e.xp.where(is_outdated, 1.0, rounds + 1)
+            mean = running_mean(mean, spread, rounds, None)
+            weights = logit_weights(e, regrets, mean / turn.round**0.5)
         else:
             weights = logit_weights(e, regrets * self.beta, 1.0)
         drawn = in_proportion(e, weights, turn.random[0])
-        return e.xp.where(self._revisers(turn), drawn, turn.actions), memory
+        return e.xp.where(self._revisers(turn), drawn, turn.actions), (mean, rounds, last)
 
     def _revisers(self, turn: Turn) -> Array:
         e, k, random = turn.engine, turn.seats.shape[1], turn.random[1]
