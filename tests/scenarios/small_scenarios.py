@@ -24,6 +24,8 @@ class Rotating(changes.Change):
 
 
 PLANNED = [changes.Event(2, 3, [0, 2], factor=1.5, extra=-0.7), Rotating()]
+CLOSURES = [changes.Closure(2, 2, [0]), changes.Closure(3, 3, [2])]
+CLOSED = {2: {0}, 3: {2}}  # by round
 
 
 def planned(t):
@@ -36,6 +38,27 @@ class Known(NamedTuple):
     game: enumeration.Enumerated
     untolled: enumeration.Enumerated
     values_of_time: np.ndarray
+    preferences: np.ndarray
+
+
+def with_copies(known, costs, routes, sizes, closed):
+    """Make each action through a `closed` resource a copy of the cheapest open one."""
+    table = []
+    for options, size in zip(routes, sizes, strict=True):
+        taken = [options[a % len(options)] for a in range(M)]
+        alone = [sum(enumeration.as_function(costs[r])(1.0) for r in route) for route in taken]
+        is_open = [not closed & set(route) for route in taken]
+        cheapest = min(itertools.compress(range(M), is_open), key=alone.__getitem__)
+        table += [[a if is_open[a] else cheapest for a in range(M)]] * size
+
+    def copied(game):
+        def payoff(i, y):
+            return game.payoff(i, tuple(row[a] for row, a in zip(table, y, strict=True)))
+
+        return enumeration.Enumerated(payoff, sizes, M)
+
+    preferences = np.take_along_axis(known.preferences, np.array(table), 1)
+    return Known(copied(known.game), copied(known.untolled), known.values_of_time, preferences)
 
 
 def congestion_level(rng, routes, sizes, kind, tolls):
@@ -53,7 +76,7 @@ def congestion_level(rng, routes, sizes, kind, tolls):
         values *= 3
         game = game.with_tolls(values_of_time=3)
 
-    def known(factor=(1,) * RESOURCES, extra=(0,) * RESOURCES):
+    def known(factor=(1,) * RESOURCES, extra=(0,) * RESOURCES, closed=frozenset()):
         changed = [
             lambda k, c=cost, f=f, x=x: f * enumeration.as_function(c)(k) + x
             for cost, f, x in zip(costs, factor, extra, strict=True)
@@ -61,7 +84,8 @@ def congestion_level(rng, routes, sizes, kind, tolls):
         tolled = enumeration.congestion(
             changed, routes, sizes, own, tolls == "marginal", amounts / values[:, None]
         )
-        return Known(tolled, enumeration.congestion(changed, routes, sizes, own), values)
+        plain = Known(tolled, enumeration.congestion(changed, routes, sizes, own), values, own)
+        return with_copies(plain, costs, routes, sizes, closed) if closed else plain
 
     return game, known
 
@@ -75,6 +99,7 @@ def other_level(rng, family):
         return np.bincount(y, minlength=M)
 
     if family == "normal form":
+        own *= 0
         game, known = (
             games.NormalFormGame(table),
             enumeration.Enumerated(lambda i, y: table[i][y], [N], M),
@@ -99,7 +124,7 @@ def other_level(rng, family):
             games.DecomposableGame(own, shared),
             enumeration.decomposable(own, of_joint_action),
         )
-    return game, lambda: Known(known, known, np.ones(N))
+    return game, lambda: Known(known, known, np.ones(N), own)
 
 
 _PARALLEL = [[[r] for r in range(RESOURCES)]], [N]
@@ -113,6 +138,7 @@ _CONGESTION = {
     "routed polynomial, tolled": ((ROUTES, SIZES), ["polynomial"] * 3, ["fixed", "marginal", None]),
     "routed table": ((ROUTES, SIZES), ["table", "polynomial", "table"], [None] * 3),
 }
+_CONGESTION |= {f"{family}, closures": case for family, case in _CONGESTION.items()}
 FAMILIES = [*_CONGESTION, "plain", "separable", "pairwise", "aggregative", "normal form"]
 
 
@@ -127,8 +153,10 @@ def make(family, seed, more_changes=()):
         *(congestion_level(rng, *layout, *kind) for kind in zip(*kinds, strict=True)), strict=True
     )
 
+    closures, closed = (CLOSURES, CLOSED) if family.endswith("closures") else ([], {})
+
     def definition(level, t, factor=1):
         factors, extras = planned(t)
-        return known[level](factors * factor, extras) if t else known[level]()
+        return known[level](factors * factor, extras, closed.get(t)) if t else known[level]()
 
-    return Scenario(levels, [*PLANNED, *more_changes]), definition
+    return Scenario(levels, [*PLANNED, *closures, *more_changes]), definition

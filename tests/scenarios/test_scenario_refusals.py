@@ -3,7 +3,7 @@ import pytest
 
 import mce_envs
 from mce_envs import Scenario, changes, games
-from mce_envs.changes import Drift, Event, Incidents
+from mce_envs.changes import Closure, Drift, Event, Incidents
 from mce_envs.observations import Delayed, Noisy
 
 ROADS = games.parallel_roads(4, 2)
@@ -38,6 +38,11 @@ REFUSALS = {
     "each of resources must be an integer": lambda: Scenario(ROADS, [Event(1, 2, [(0, 1)], 3)]),
     "resources must name at least one": lambda: Event(1, resources=[]),
     "needs a factor or an extra": lambda: Event(1, resources=[0]),
+    "a Closure needs resources": lambda: Closure(1, 2),
+    "a Closure leaves population 0 no open route": lambda: Scenario(
+        ROADS, [Closure(1, 5, [0]), Closure(5, 9, [1])]
+    ),
+    r"Mine.planned\(\) must list events": lambda: own_change(None, planned=lambda self: [2.0]),
     "start must be from 1": lambda: Event(0),
     "end must be from 5": lambda: Event(5, 4),
     "factor must be at least 0": lambda: Event(1, factor=-1),

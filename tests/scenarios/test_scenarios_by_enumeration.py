@@ -80,9 +80,10 @@ def test_every_copy_plays_its_own_level_in_each_rounds_game(family, engine, seed
             check(info, copy, after(rounds))
             close(rewards[copy], known.payoffs(actions[copy]))
             close(env.current_game(copy).deviation_payoffs([0] * N), known.deviations([0] * N))
+            close(env.current_game(copy).preferences, rounds[-1][0].preferences)
             regrets = np.mean([one.game.regrets(y) for one, y in rounds], axis=0)
             seen = np.column_stack(
-                [regrets, known.payoffs(actions[copy]), scenario.levels[level].preferences]
+                [regrets, known.payoffs(actions[copy]), rounds[-1][0].preferences]
             )
             np.testing.assert_allclose(observations[copy], seen, 1e-6, 1e-6)  # none is clipped
 
@@ -105,7 +106,7 @@ def test_random_changes_keep_the_metrics_exact(family):
 
 @SLOW
 @pytest.mark.parametrize(
-    "family", ["parallel table, tolled", "routed polynomial, tolled", "pairwise"]
+    "family", ["parallel table, tolled", "routed polynomial, tolled, closures", "pairwise"]
 )
 def test_different_levels_under_jit_and_vmap(family):
     jax = pytest.importorskip("jax")
@@ -161,8 +162,29 @@ def test_learners_that_know_the_game_reply_in_the_last_rounds(learner):
     assert run.counts[..., 0].tolist() == [[3, 3, 0, 3], [0, 0, 0, 0]]
 
 
+@pytest.mark.parametrize("family", [family for family in FAMILIES if family.endswith("closures")])
+@pytest.mark.parametrize(
+    "engine", ["numpy", *(pytest.param(name, marks=SLOW) for name in ("torch", "jax"))]
+)
+def test_the_game_of_a_closed_round_is_an_ordinary_game(family, engine):
+    pytest.importorskip(engine)
+    scenario, definition = make(family, 7)
+    run = mce_envs.play(scenario, "random", 3, n_games=3, level=range(3), metrics=(), engine=engine)
+    everything = list(itertools.product(range(M), repeat=N))
+    profile = np.random.default_rng(0).dirichlet(np.ones(M), N)
+    for level in range(3):
+        game, known = run.game_at(3, level), definition(level, 3)
+        payoffs = np.array([known.game.payoffs(y) for y in everything])
+        close(game.payoffs(everything), payoffs)
+        close(game.expected_payoffs(profile), known.game.expected(profile))
+        close(game.welfare([0, 1, 2, 1]), known.untolled.payoffs([0, 1, 2, 1]).mean())
+        potential = game.potential(everything).reshape([M] * N)
+        close(np.diff(potential, axis=0), np.diff(payoffs[:, 0].reshape([M] * N), axis=0))
+        assert not game.loads(everything)[:, 2].any()
+
+
 def test_a_recorder_scores_each_round_in_its_own_game():
-    scenario, definition = make("routed polynomial, tolled", 6)
+    scenario, definition = make("routed polynomial, tolled, closures", 6)
     recorder = mce_envs.Recorder(scenario, 4, [*METRICS], at=[3], tail=0.5)
     env, rounds = mce_envs.batch_env(scenario, max_cycles=2, recorder=recorder), []
     for level in (1, 0):
