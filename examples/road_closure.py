@@ -8,13 +8,13 @@ import sys
 from matplotlib.figure import Figure
 
 from mce_envs import Scenario, networks, play
-from mce_envs.changes import Event
+from mce_envs.changes import Closure
 
 VEHICLES, CLOSED, START, END, DAYS = 10, (10, 15), 100, 600, 900
 THE_LINK = "(init_node == {} and term_node == {})".format(*CLOSED)
 
 city = networks.load("SiouxFalls", VEHICLES)
-closure = Scenario(city, [Event(START, END, resources=[CLOSED], extra=1e4)])
+closure = Scenario(city, [Closure(START, END, resources=[CLOSED])])
 run = play(closure, "jsfp", DAYS, metrics="welfare", at=range(5, DAYS, 5))
 travel_time = -run.metrics["welfare"][0]
 on_the_link = networks.link_history(run).query(THE_LINK)
@@ -32,8 +32,7 @@ figure = Figure(figsize=(10, 5), layout="constrained")
 axes = figure.subplot_mosaic([["time", "map"], ["flow", "map"]], width_ratios=[5, 4])
 axes["time"].plot(run.rounds, travel_time, label="JSFP")
 axes["time"].hlines(time_without, START, END, "black", "--", label="city built without the link")
-# Those who have not yet left the closed link pay its 10,000, which is off the scale.
-axes["time"].set(ylabel="mean travel time", ylim=(15, 50))
+axes["time"].set(ylabel="mean travel time")
 axes["time"].legend(loc="upper right")
 axes["flow"].plot(on_the_link["round"], on_the_link["flow"])
 axes["flow"].set(xlabel="day", ylabel="vehicles from {} to {}".format(*CLOSED))

@@ -67,8 +67,7 @@ class Scenario:
         self.largest_extra = float(abs(events.extras).max(initial=0)) + sum(
             change.largest_extra for change in rest
         )
-        plans = [_checked_plan(change, given[0], warn) for change in self.changes]
-        timetable = _Timetable([period for plan in plans for period in plan], self.n_resources)
+        timetable = _Timetable(_checked_plans(self.changes, given, warn), self.n_resources)
         self._turns, usual_actions = timetable.turns, given[0].n_actions
         if isinstance(given[0], CongestionGame):
             planned = timetable.distinct_effects()
@@ -365,19 +364,23 @@ def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:
     return tuple(checked)
 
 
-def _checked_plan(change: Change, game: CongestionGame, warn: bool) -> list[Period]:
-    name = type(change).__name__
-    plan = check_list(f"{name}.planned()", change.planned(), "events and closures")
-    if not all(isinstance(period, Event | Closure) for period in plan):
-        raise TypeError(f"{name}.planned() must list events and closures, got {plan!r:.60}")
-    if warn and game.needs_detours and not plan:
-        warnings.warn(
-            f"{name} plans no costs, so this network has no detours for it, and drivers may be "
-            "stuck on a slow link; load the network with spare routes, as with k_shortest=6",
-            MissingDetoursWarning,
-            stacklevel=3,
-        )
-    return [period if period is change else period.for_game(game) for period in plan]
+def _checked_plans(changes: Sequence[Change], levels: Sequence[Any], warn: bool) -> list[Period]:
+    """Return the events and closures that `changes` plan."""
+    periods = []
+    for change in changes:
+        name = type(change).__name__
+        plan = check_list(f"{name}.planned()", change.planned(), "events and closures")
+        if not all(isinstance(period, Event | Closure) for period in plan):
+            raise TypeError(f"{name}.planned() must list events and closures, got {plan!r:.60}")
+        if warn and not plan and any(level.needs_detours for level in levels):
+            warnings.warn(
+                f"{name} plans no costs, so this network has no detours for it, and drivers may be "
+                "stuck on a slow link; load the network with spare routes, as with k_shortest=6",
+                MissingDetoursWarning,
+                stacklevel=3,
+            )
+        periods += [period if period is change else period.for_game(levels[0]) for period in plan]
+    return periods
 
 
 def _checked_result(change: Change, result: Any, day: Day) -> tuple[Array, Array, Any]:

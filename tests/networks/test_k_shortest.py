@@ -48,7 +48,7 @@ def test_every_source_takes_the_option(town):
         (0, 2, 5),
     ]
     assert town.describe(town.csv(k_shortest=2)) == town.describe(tntp)
-    assert make_game(f"{town.folder / 'town_net.tntp'}:k_shortest=2").equals(tntp)
+    assert make_game(f"{town.folder / 'town_net.tntp'}:k_shortest=2,toll_weight=0").equals(tntp)
     networkx.set_edge_attributes(graph, 1, "time"), networkx.set_edge_attributes(graph, 1, "cap")
     grid = networks.from_networkx(graph, {((0, 0), (1, 1)): 1}, b=1, power=1, k_shortest=2)
     assert [nodes[1] for nodes in grid.route_table()["nodes"]] == [(0, 1), (1, 0)]

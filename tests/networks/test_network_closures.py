@@ -9,6 +9,7 @@ import pytest
 
 import mce_envs
 from mce_envs import Scenario, changes, networks, play
+from mce_envs.baselines import compare
 from mce_envs.changes import Closure, Event, Incidents
 from mce_envs.scenario import MissingDetoursWarning
 
@@ -137,7 +138,7 @@ def test_drivers_settle_as_in_a_city_built_without_the_link():
 
 def test_tolls_on_a_closed_network_bring_no_route_through_the_closed_link():
     closed = play(Scenario(CITY, [Closure(1, None, [CLOSED])]), "random", 1).game_at()
-    tolled = closed.with_tolls({ends: 99 for ends in [(3, 0), (0, 1), (3, 6)]})
+    tolled = closed.with_tolls(dict.fromkeys([(3, 0), (0, 1), (3, 6)], 99))
     assert LINK not in set().union(*tolled.route_table()["links"])
 
 
@@ -176,6 +177,20 @@ def test_a_change_that_plans_nothing_gets_a_warning_unless_the_network_has_spare
     Scenario(CITY, incidents, warn=False)
     mce_envs.toll_env(scenario, tollable=[0])
     assert mce_envs.batch_env(scenario, tolls=True).scenario.levels[0].has_tolls
+
+
+def test_an_experiments_file_can_close_a_link(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LINKS.to_csv("links.csv", index=False)
+    (tmp_path / "od.csv").write_text("o,d,trips\n3,5,4\n")
+    (tmp_path / "study.toml").write_text(
+        'learners = ["random"]\nrounds = 4\nseeds = 1\n[[games]]\ngame = "links.csv"\n'
+        'changes = [{ change = "closure", start = 3, resources = [[3, 4]] }]'
+    )
+    (run,) = compare("study.toml", out="out").runs["links.csv + Closure", "random"]
+    same = play(Scenario(networks.from_spec("links.csv"), Closure(3, None, [CLOSED])), "random", 4)
+    assert run["links"]["flow"] == same.link_flows[0, -1].tolist()
+    assert (same.link_flows[0, :, LINK] > 0).tolist() == [True, True, False, False]
 
 
 def test_the_picture_dashes_a_closed_link():
