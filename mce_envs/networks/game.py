@@ -102,8 +102,6 @@ class NetworkGame(CongestionGame):
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task(f"Finding routes for {len(first):,} pairs", total=None)
             if k_shortest:
-                cells = drivers.sizes.sum() * k_shortest
-                checks.check_size("a table of players by routes", cells, "lower k_shortest")
                 paths = Paths.listed(
                     k_shortest_paths(network, *ends, k_shortest), len(network.tails)
                 )
@@ -269,7 +267,8 @@ class NetworkGame(CongestionGame):
     ) -> "Figure":
         """Return a matplotlib figure of the links under one joint action, coloured by congestion.
 
-        Without one, the roads are empty. Changed links are dashed. `flows` is as in `link_table`.
+        Without one, the roads are empty. Changed links are dashed, and closed ones black.
+        `flows` is as in `link_table`.
         `nodes` gives coordinates: a TNTP node file, a table with `node`, `x` and `y`, or a mapping
         from node to (x, y). By default they come from the `_node` file beside a `_net` file, or
         from the graph; without any, the layout is schematic.

@@ -18,8 +18,8 @@ from mce_envs.networks.io.coordinates import read_coordinates
 from mce_envs.networks.io.tables import NodesLike
 from mce_envs.networks.network import Network
 
-# The palest yellow would vanish on white.
-_COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.1, 1, 256)))
+# The palest yellow would vanish on white. A closed link has no slowdown, and is black.
+_COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.1, 1, 256))).with_extremes(bad="k")
 _PIVOTS = 50
 _NAMED_UP_TO = 40  # nodes
 
@@ -42,7 +42,7 @@ def draw(
     widths = widest * flows / (flows.max() or 1)
     calm, costs = conditions.calm, conditions.costs(flows)
     is_changed = (conditions.factor != 1) | (conditions.extra != 0) | (conditions.closed != 0)
-    slowdown = slowdowns(costs, calm(0.0))
+    slowdown = np.where(conditions.closed, np.nan, slowdowns(costs, calm(0.0)))
     lines = draw_links(axes, ends, widths, slowdown, is_changed)
     if len(network.nodes) <= _NAMED_UP_TO:
         circle = {"boxstyle": "circle", "facecolor": "white", "edgecolor": "0.6"}
@@ -52,7 +52,7 @@ def draw(
             )
     if nodes is None:
         axes.text(0, 0, "schematic layout", transform=axes.transAxes, size=7, color="0.4")
-    extend = "max" if slowdown.max() > lines.get_clim()[1] else "neither"
+    extend = "max" if (slowdown > lines.get_clim()[1]).any() else "neither"
     axes.figure.colorbar(lines, ax=axes, shrink=0.7, label="cost / free-flow cost", extend=extend)
     return cast(Figure, axes.figure)
 
@@ -78,7 +78,7 @@ def draw_links(
         linewidths=np.maximum(0.4 + widths, 1.5 * is_changed)[order],
         linestyles=["--" if dashed else "-" for dashed in is_changed[order]],
         cmap=_COLOURS,
-        clim=(1, max(slowdown[~is_changed].max(), 1.01)),
+        clim=(1, np.nanmax([*slowdown[~is_changed], 1.01])),
     )
     axes.add_collection(lines)
     axes.autoscale_view()

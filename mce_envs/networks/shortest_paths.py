@@ -14,6 +14,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import NegativeCycleError, dijkstra, johnson
 
+from mce_envs.checks import check_size
+from mce_envs.games.congestion.routes import MAX_SWITCHES
 from mce_envs.networks.aliases import Floats, Ints
 from mce_envs.networks.network import Network
 
@@ -124,11 +126,14 @@ def k_shortest_paths(
     for link, (tail, head) in enumerate(ends):
         entering[head].append((int(decimals[link].scaleb(places)), tail, link))
     found: list[list[tuple[int, ...]]] = [[] for _ in origins]
+    switches = 0  # counted on the way, so that too large a k is refused early
     for target in np.unique(destinations):
         leaving = _arcs_towards(int(rank[target]), entering, is_zone)
         for pair in np.flatnonzero(destinations == target):
             paths = _paths_in_order(int(rank[origins[pair]]), int(rank[target]), leaving)
             found[pair] += islice(paths, k)
+            switches += len(found[pair]) * sum(map(len, found[pair]))
+            check_size("the switches between routes", switches, "lower k_shortest", MAX_SWITCHES)
     return found
 
 

@@ -11,6 +11,7 @@ import mce_envs
 from mce_envs import Scenario, changes, networks, play
 from mce_envs.baselines import compare
 from mce_envs.changes import Closure, Event, Incidents
+from mce_envs.registry import make_game
 from mce_envs.scenario import MissingDetoursWarning
 
 GRID = networkx.convert_node_labels_to_integers(networkx.grid_2d_graph(3, 3)).to_directed()
@@ -176,7 +177,7 @@ def test_a_change_that_plans_nothing_gets_a_warning_unless_the_network_has_spare
     Scenario(networks.from_tables(LINKS, DEMAND, k_shortest=3).with_tolls({0: 50}), incidents)
     Scenario(CITY, incidents, warn=False)
     mce_envs.toll_env(scenario, tollable=[0])
-    assert mce_envs.batch_env(scenario, tolls=True).scenario.levels[0].has_tolls
+    assert make_game(scenario, tolls=True).levels[0].has_tolls
 
 
 def test_an_experiments_file_can_close_a_link(tmp_path, monkeypatch):

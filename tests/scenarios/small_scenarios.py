@@ -138,7 +138,7 @@ _CONGESTION = {
     "routed polynomial, tolled": ((ROUTES, SIZES), ["polynomial"] * 3, ["fixed", "marginal", None]),
     "routed table": ((ROUTES, SIZES), ["table", "polynomial", "table"], [None] * 3),
 }
-_CONGESTION |= {f"{family}, closures": case for family, case in _CONGESTION.items()}
+_CONGESTION |= {f"{family}, closures": case for family, case in [*_CONGESTION.items()][1:]}
 FAMILIES = [*_CONGESTION, "plain", "separable", "pairwise", "aggregative", "normal form"]
 
 

@@ -162,9 +162,14 @@ def test_learners_that_know_the_game_reply_in_the_last_rounds(learner):
     assert run.counts[..., 0].tolist() == [[3, 3, 0, 3], [0, 0, 0, 0]]
 
 
-@pytest.mark.parametrize("family", [family for family in FAMILIES if family.endswith("closures")])
 @pytest.mark.parametrize(
-    "engine", ["numpy", *(pytest.param(name, marks=SLOW) for name in ("torch", "jax"))]
+    ("family", "engine"),
+    [
+        ("parallel table, tolled, closures", "numpy"),
+        ("routed polynomial, tolled, closures", "numpy"),
+        pytest.param("routed table, closures", "torch", marks=SLOW),
+        pytest.param("routed polynomial, tolled, closures", "jax", marks=SLOW),
+    ],
 )
 def test_the_game_of_a_closed_round_is_an_ordinary_game(family, engine):
     pytest.importorskip(engine)

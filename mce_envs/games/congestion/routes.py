@@ -9,6 +9,8 @@ import numpy as np
 from mce_envs.arrays.sparse import Incidence, offsets, ranges
 from mce_envs.checks import MAX_PLAYERS, check_int, check_list
 
+MAX_SWITCHES = 100_000_000  # each route's resources, once for each route of its population
+
 
 @dataclass(frozen=True, eq=False)
 class RouteSets:

@@ -21,7 +21,7 @@ from mce_envs.games.congestion.costs import (
     expectation_for,
 )
 from mce_envs.games.congestion.exposure import Exposure, players_last
-from mce_envs.games.congestion.routes import RouteSets
+from mce_envs.games.congestion.routes import MAX_SWITCHES, RouteSets
 from mce_envs.games.outcome import Choices, Switches, SwitchTable
 from mce_envs.games.params import Params
 
@@ -100,7 +100,7 @@ class RoutedTraffic(Traffic):
             routes.route_of.ravel(), np.arange(m * populations), (n_routes, m * populations)
         )
         switches = routes.routes_per_population[routes.population_of_route[routes.route_of_entry]]
-        check_size("the switches between routes", switches.sum(), "use fewer routes", 100_000_000)
+        check_size("the switches between routes", switches.sum(), "use fewer routes", MAX_SWITCHES)
 
     @cached_property
     def _switch_tables(self) -> tuple[Incidence, np.ndarray, np.ndarray]:
