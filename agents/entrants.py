@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from mce_envs import specs
-from mce_envs.agents.base import Entrant, Learner, Seats, Trainer, Turn, draws_of
+from mce_envs.agents.base import Authority, Entrant, Learner, Seats, Trainer, Turn, draws_of
 from mce_envs.agents.frozen import Frozen, FrozenAuthority
 from mce_envs.agents.mixtures import Mixture, is_mixture
 from mce_envs.arrays import Array
@@ -100,6 +100,14 @@ def make_learner(source: Any, observation: Observation = "centroid") -> Learner:
     if not isinstance(learner, Learner):
         raise TypeError(f"expected one learner, got the mixed population {learner}")
     return learner
+
+
+def make_authority(source: Any) -> Authority:
+    """Resolve `source` where only an authority will do."""
+    authority = resolve(source, for_authority=True)
+    if not isinstance(authority, Authority):
+        raise TypeError(f"{source!r:.60} is a trainer; hand over the authority that it trains")
+    return authority
 
 
 def make_players(source: Any, observation: Observation = "centroid") -> Mixture:

@@ -91,7 +91,14 @@ class Mixture(Entrant):
             return np.arange(1)
         free = self._unlisted(np.arange(n_players))
         counted = sum(group.size for group in self.groups if isinstance(group.size, int))
-        return free[: len(free) - checks.check_int("the sum of the counts", counted, 0, len(free))]
+        if counted == len(free):
+            raise ValueError(
+                f"`others` take all {n_players} seats: leave some, or with warm_up give `seats`"
+            )
+        left = len(free) - checks.check_int(
+            "the sum of the counts in `others`", counted, 0, len(free) - 1
+        )
+        return free[:left]
 
     def seats(self, players: np.ndarray) -> list[np.ndarray]:
         """Share out `players`, and return each group's seats in increasing order."""

@@ -18,8 +18,9 @@ from mce_envs.adapters.parallel import ParallelGameEnv as parallel_env
 from mce_envs.adapters.policy import Policy as policy
 from mce_envs.adapters.tolls import TollEnv as toll_env
 from mce_envs.checks import require
-from mce_envs.core.play import play
 from mce_envs.core.recorder import Recorder, Run
+from mce_envs.core.rollout import play
+from mce_envs.core.tolls import TollSetting
 from mce_envs.registry import GameLike
 from mce_envs.scenario import Scenario
 from mce_envs.tasks.ids import register_tasks
@@ -71,7 +72,7 @@ def sb3_vec_env(game: GameLike = None, n_games: int = 1, **options: Any) -> Any:
 
 def sb3_toll_env(game: GameLike = None, n_games: int = 1, **options: Any) -> Any:
     """Return `n_games` copies of `toll_env` as a Stable-Baselines3 `VecEnv`; the extra `rl`."""
-    return require("mce_envs.adapters.sb3", "rl").TollVecEnv(game, n_games, **options)
+    return sb3_vec_env(game, n_games, dynamics=TollSetting, **options)
 
 
 def functional_env(game: GameLike = None, **options: Any) -> Any:

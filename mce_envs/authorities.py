@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from mce_envs.adapters.toll_batch import TollBatch
+from mce_envs.adapters.batch import BatchEnv
 from mce_envs.agents import entrants
 from mce_envs.agents.base import Authority, Trainer, View
 from mce_envs.arrays import NUMPY
 from mce_envs.checks import check_finite, check_float, check_fraction, check_int
+from mce_envs.core.tolls import AuthorityMemory, SeatedAuthority, TollSetting
 from mce_envs.registry import GameLike
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Delta",
     "Marginal",
     "NoTolls",
+    "TollPolicy",
     "View",
     "best_constant",
     "policy",
@@ -120,15 +122,7 @@ def _moved(view: View, target: np.ndarray, rate: float) -> np.ndarray:
     return np.clip(view.tolls + rate * (target / view.max_toll - view.tolls), 0, 1)
 
 
-def make_authority(source: Any) -> Authority:
-    """Resolve `source` where only an authority will do."""
-    authority = entrants.resolve(source, for_authority=True)
-    if not isinstance(authority, Authority):
-        raise TypeError(f"{source!r:.60} is a trainer; hand over the authority that it trains")
-    return authority
-
-
-class Policy:
+class TollPolicy:
     """Calls `authority` with the observations of any form of `toll_env`, and returns the actions.
 
     Call it once a step. It notices a reset of `env`.
@@ -140,56 +134,33 @@ class Policy:
     """
 
     def __init__(self, authority: Any, env: Any) -> None:
-        self._authority, self._batch = make_authority(authority), batch_of(env)
-        self._episode, self._memory = 0, None
+        self._batch, self._episode = batch_of(env), 0
+        dynamics = cast(TollSetting, self._batch.dynamics)
+        self._seated = SeatedAuthority(dynamics, entrants.make_authority(authority))
+        self._memory: AuthorityMemory | None = None
 
     def __call__(self, observations: Any) -> np.ndarray:
-        batch, authority = self._batch, self._authority
+        batch, rows = self._batch, check_finite("observations", observations)
         if batch.episodes == 0 or (self._episode != batch.episodes and batch.round):
             raise RuntimeError("call the policy in every step, from env.reset() on")
-        view = self._view(observations)
-        if batch.round == 0:
-            self._episode, self._memory = batch.episodes, authority.start(view)
-        actions, self._memory = authority.act(self._memory, view)
-        actions = check_finite("the authority's actions", actions)
-        if actions.shape != view.tolls.shape:
-            raise ValueError(
-                f"the authority's actions must have shape (games, tollable resources) = "
-                f"{view.tolls.shape}, got {actions.shape}"
-            )
-        return actions.reshape(*np.shape(observations)[:-1], -1).astype(np.float32)
-
-    def _view(self, observations: Any) -> View:
-        batch, rows = self._batch, check_finite("observations", observations)
-        length, tollable = batch.single_observation_space.shape[0], list(batch.tollable)
+        (length,) = batch.single_observation_space.shape
         if rows.shape[-1:] != (length,) or rows.size != batch.n_games * length:
             raise ValueError(f"observations must be the environment's, got shape {rows.shape}")
-        rows, n_resources = rows.reshape(-1, length), batch.scenario.n_resources
-        loads, costs, tolls = np.split(rows, [n_resources, 2 * n_resources], axis=1)
-        game: Any = batch.game_in_play() if self._authority.needs_game else None
-        parts = loads[:, tollable], costs[:, tollable], tolls
-        return View(rows.astype(np.float32), *parts, tollable, batch.max_toll, game)
+        memory = self._memory if batch.round else None
+        self._memory = self._seated.decide(memory, rows.reshape(-1, length), batch.game_in_play())
+        self._episode = batch.episodes
+        return self._memory.actions.reshape(*rows.shape[:-1], -1).astype(np.float32)
 
 
-policy = Policy
+policy = Policy = TollPolicy
 
 
-def batch_of(env: Any) -> TollBatch:
+def batch_of(env: Any) -> BatchEnv:
     """Return the arrays under any form of `toll_env`, wrapped or not."""
     batch = getattr(getattr(env, "unwrapped", env), "batch", env)
-    if not isinstance(batch, TollBatch):
+    if not isinstance(batch, BatchEnv) or not isinstance(batch.dynamics, TollSetting):
         raise TypeError(f"env must be a form of mce_envs.toll_env, got {env!r:.60}")
     return batch
-
-
-def mean_welfare(authority: Any, env: TollBatch, seed: Any, level: Any = None) -> np.ndarray:
-    """Play one episode in each copy of `env`; return the mean welfare of their rounds, (games,)."""
-    act, total = Policy(authority, env), np.zeros(env.n_games)
-    observations = env.reset(seed, {"level": level})[0]
-    while not env.is_over:
-        observations, rewards, *_ = env.step(act(observations))
-        total += rewards[:, 0]
-    return total / env.max_cycles
 
 
 @dataclass(frozen=True)
@@ -218,17 +189,20 @@ class BestConstant(Trainer):
         batch, rng = batch_of(env), np.random.default_rng(check_int("seed", seed))
         check_int("the number of copies", batch.n_games, self.n_games, self.n_games)
         seeds = np.tile(rng.integers(2**62, size=self.episodes), self.candidates)
-        first = rng.random((self.candidates, len(batch.tollable)))
+        dynamics = cast(TollSetting, batch.dynamics)
+        first = rng.random((self.candidates, len(dynamics.tollable)))
         first[0] = 0  # so the result is no worse than no tolls
 
         def costs(candidates: np.ndarray) -> np.ndarray:
-            actions = candidates.T.repeat(self.episodes, axis=0)
-            welfare = mean_welfare(lambda _: actions, batch, seeds)
+            actions = candidates.T.repeat(self.episodes, axis=0)[:, None].astype(np.float32)
+            batch.reset(seeds)
+            rewards = [batch.step(actions)[1] for _ in range(batch.max_cycles)]
+            welfare = np.mean(rewards, axis=0)
             return -welfare.reshape(self.candidates, self.episodes).mean(axis=1)
 
         best = optimize.differential_evolution(
             costs,
-            [(0, 1)] * len(batch.tollable),
+            [(0, 1)] * len(dynamics.tollable),
             maxiter=check_int("steps", steps, batch.max_cycles) // batch.max_cycles - 1,
             tol=0,
             seed=rng,
@@ -237,7 +211,7 @@ class BestConstant(Trainer):
             updating="deferred",
             vectorized=True,
         )
-        return Constant(best.x * batch.max_toll)
+        return Constant(best.x * dynamics.max_toll)
 
 
 def best_constant(
@@ -250,7 +224,7 @@ def best_constant(
 ) -> Constant:
     """Return the best constant tolls that `BestConstant` finds for `toll_env(game, **options)`."""
     trainer = BestConstant(episodes)
-    env = TollBatch(game, trainer.n_games, **options)
+    env = BatchEnv(game, trainer.n_games, dynamics=TollSetting, **options)
     return trainer.train(env, seed, check_int("generations", generations, 1) * env.max_cycles)
 
 

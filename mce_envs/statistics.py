@@ -35,13 +35,6 @@ class Round:
         self.values: dict[Any, Any] = {}
         self._readings: dict[Any, Array] = {}
 
-    def counted_after(self, rounds: int) -> "Round":
-        """Return this round, with own payoffs as rewards, for players who began `rounds` sooner."""
-        later = Round(self.engine, self.game, self.n_games, self.t + rounds)
-        later.outcome, later.rewards, later.noise = self.outcome, self.outcome.payoffs, self.noise
-        later.max_cycles = self.max_cycles + rounds
-        return later
-
     def start(self, statistics: Sequence["Statistic"]) -> tuple[Any, ...]:
         """Return the values of `statistics` at the reset, and keep them for `read`."""
         for statistic in statistics:

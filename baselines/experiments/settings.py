@@ -24,7 +24,6 @@ from mce_envs.baselines.validation import Count, Integer, validated
 from mce_envs.games import Game
 from mce_envs.scenario import Scenario, as_scenario
 from mce_envs.tasks import Task
-from mce_envs.tasks.steering import TollTask
 
 TAIL = 0.2
 RANKINGS = ("score", "rounds", "rounds_to_target")  # what `rank_by` takes beside metrics
@@ -214,7 +213,7 @@ def _entrants(given: object, info: ValidationInfo) -> dict[str, object]:
     has_all = "all" in (
         [given] if isinstance(given, str) else given if isinstance(given, list | tuple) else ()
     )
-    sets_tolls = any(isinstance(task, TollTask) for task in info.data.get("tasks", ()))
+    sets_tolls = any(task.sets_tolls for task in info.data.get("tasks", ()))
     added = ("learned", *DEFAULT_AUTHORITIES * sets_tolls) if has_all else ()
     return _named(given, info) | {name: name for name in added}
 
@@ -232,7 +231,7 @@ class TaskExperiment:
     def __post_init__(self) -> None:
         if not self.learners:
             for task in self.tasks:
-                names = DEFAULT_AUTHORITIES if isinstance(task, TollTask) else DEFAULT_ENTRANTS
+                names = DEFAULT_AUTHORITIES if task.sets_tolls else DEFAULT_ENTRANTS
                 self.learners.update(zip(names, names, strict=True))
 
 

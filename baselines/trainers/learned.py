@@ -22,9 +22,9 @@ from mce_envs.agents import Seats, Turn, learned, rule_file
 from mce_envs.arrays import Array, get_engine
 from mce_envs.arrays.sampling import in_proportion, uniform_actions
 from mce_envs.baselines.trainers.checkpoints import SavedTraining
+from mce_envs.core.dynamics import Dynamics, State
+from mce_envs.core.options import make_dynamics
 from mce_envs.core.rng import Draws
-from mce_envs.core.spec import Spec, agent_seats
-from mce_envs.core.step import State, draw_levels, feedback, reset, step
 from mce_envs.games import DecomposableGame
 from mce_envs.observations import Regrets
 
@@ -171,7 +171,7 @@ def _check_unused(out: Path) -> None:
 
 
 def play_episodes(
-    spec: Spec, rounds: int, inputs: tuple[str, ...], weights: Weights, key: Array
+    spec: Dynamics, rounds: int, inputs: tuple[str, ...], weights: Weights, key: Array
 ) -> Trajectories:
     """Play one episode in each of `spec`'s games, with the network in the agents' seats."""
     e, m = spec.engine, spec.game.n_actions
@@ -185,8 +185,8 @@ def play_episodes(
 
     def one_round(carry: tuple[State, _Choice], random: Draws[Array]) -> tuple[Any, Trajectories]:
         state, (actions, log_probabilities, memory) = carry
-        state, now = step(spec, state, actions, random)
-        observations, rewards, metrics = feedback(spec, now)
+        state, now = spec.step(state, actions, random)
+        observations, rewards, metrics = spec.observe(now)
         turn = Turn(seats, state.round, observations, actions, random.actions[None], rewards)
         return (state, choose(memory, turn)), Trajectories(rewards, log_probabilities, metrics)
 
@@ -197,20 +197,23 @@ def play_episodes(
 
     first_key, later_key = jax.random.split(key)
     random = draw(first_key, spec.draws_at_reset)
-    state, now = reset(spec, draw_levels(e, spec, random), rounds, random)
+    state, now = spec.reset(spec.draw_levels(e, random), rounds, random)
+    if spec.warm_up:
+        numbers = draw(jax.random.fold_in(first_key, 1), spec.draws_in_warm_up, spec.warm_up)
+        state = jax.lax.scan(lambda s, x: (spec.rehearse(s, x), None), state, numbers)[0]
     memory = learned.first_memory(seats, len(weights["cell_to_logit"]))
     first = _Choice(uniform_actions(e, m, random.actions), e.full(seats.shape, 0), memory)
     if learned.chooses_first_actions(inputs):
-        observations = feedback(spec, now)[0]
+        observations = spec.observe(now)[0]
         first = choose(memory, Turn(seats, 0, observations, None, random.actions[None], None))
     later = draw(later_key, spec.draws_per_round, rounds)
     _, episodes = jax.lax.scan(one_round, (state, first), later)
     return episodes._replace(metrics={name: x[-1] for name, x in episodes.metrics.items()})
 
 
-def _advantages(spec: Spec, rewards: Array, discount: float) -> Array:
+def _advantages(spec: Dynamics, rewards: Array, discount: float) -> Array:
     """Return discounted sums of `rewards` (rounds, games, k) less a baseline, scaled per game."""
-    if spec.reward_mode != "own" or isinstance(spec.game, DecomposableGame):
+    if spec.options.reward_mode != "own" or isinstance(spec.game, DecomposableGame):
         # The players' mean would cancel what they share. Use the level's and the round's instead.
         rewards -= rewards.mean(axis=0)
         rewards -= rewards.mean(axis=(1, 2), keepdims=True)
@@ -235,21 +238,14 @@ def _inputs(task: tasks.Task, settings: Settings) -> tuple[str, ...]:
     return tuple(name for name in inputs if name not in withheld)
 
 
-def _spec(task: tasks.Task, inputs: tuple[str, ...], n_games: int) -> Spec:
+def _spec(task: tasks.Task, inputs: tuple[str, ...], n_games: int) -> Dynamics:
     options = task.options("train")
-    scenario, others = options["game"], options.get("others")
     parts = learned.observed_parts(inputs)
-    return Spec(
-        get_engine("jax", None, "float32"),
-        scenario,
-        n_games,
-        agent_seats(scenario.n_players, options.get("seats"), others),
-        others,
-        observation=[task.regrets(x.forgetting) if isinstance(x, Regrets) else x for x in parts],
-        metrics=options["metrics"],
-        reward_mode=options.get("reward_mode", "own"),
-        warm_up=options.get("warm_up", 0),
-    )
+    options["observation"] = [
+        task.regrets(x.forgetting) if isinstance(x, Regrets) else x for x in parts
+    ]
+    e = get_engine("jax", None, "float32")
+    return make_dynamics(e, options.pop("game"), n_games, options, "environment")[1]
 
 
 def _first_weights(inputs: tuple[str, ...], settings: Settings) -> Weights:

@@ -69,13 +69,13 @@ def _players_batch(algorithm: Algorithm, settings: Settings, env: Any) -> BatchE
     if isinstance(env, AECEnv):
         raise TypeError("env must come from mce_envs.parallel_env or batch_env, got the AEC form")
     batch = env if isinstance(env, BatchEnv) else batch_of(env)
-    name, observer = algorithm.name, batch.spec.observer
+    name, observer = algorithm.name, batch.dynamics.observer
     if observer.parts != (parts_of(settings.observation) or (Zero(),)):
         raise ValueError(
             f"{name} needs the observation {settings.observation}: "
             "build the environment with observation=trainer.observation"
         )
-    if not batch.engine.is_like(NUMPY) or batch.spec.action_mode != "discrete":
+    if not batch.engine.is_like(NUMPY) or batch.dynamics.action_shape:
         raise ValueError(f"{name} needs discrete actions, and the engine numpy in float64")
     if settings.n_games not in (None, batch.n_games):
         raise ValueError(
@@ -99,7 +99,7 @@ def _players_batch(algorithm: Algorithm, settings: Settings, env: Any) -> BatchE
 
 def _players_network(settings: Settings, batch: BatchEnv) -> dict[str, Any]:
     """Return SB3's `policy_kwargs`: one hidden layer, on inputs that have no unit."""
-    observer = batch.spec.observer
+    observer = batch.dynamics.observer
     columns = list(zip(observer.parts, observer.spans, strict=True))
     in_payoffs = [span for part, span in columns if part.bounds(batch.scenario)[0] < 0]
     # Beside a reward, the size of a regret means something. A reward has no largest entry.
@@ -152,7 +152,7 @@ class _Slots(GameVecEnv):
     ) -> None:
         self._fill_slots(batch)
         self._env, self._flatten_rewards = parallel_env, flatten_rewards
-        self.action_space = batch.new_action_space()  # its own: training seeds it
+        self.action_space = batch.dynamics.action_space()  # its own: training seeds it
         if parallel_env is not None:
             self._agents = list(parallel_env.possible_agents)
             self.observation_space = parallel_env.observation_space(self._agents[0])

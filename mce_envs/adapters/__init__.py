@@ -1,1 +1,1 @@
-"""One thin file per library: formats only, no rules."""
+"""One thin file per library. They change formats, and leave the rules to a `Dynamics`."""

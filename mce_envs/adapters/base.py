@@ -134,16 +134,14 @@ class NamedAgentsAdapter(SingleGameAdapter):
         return {agent: self.action_space(agent) for agent in self.possible_agents}
 
 
-def numpy_batch(
-    game: Any, n_games: int, options: Mapping[str, Any], kind: type[BatchEnv] = BatchEnv
-) -> BatchEnv:
+def numpy_batch(game: Any, n_games: int, options: Mapping[str, Any]) -> BatchEnv:
     """Return an adapter's `BatchEnv`, and refuse the options that its library has no place for."""
     if options.get("engine", "numpy") != "numpy":
         raise ValueError(f"engine={options['engine']!r} needs batch_env; this form runs on NumPy")
     rest = dict(options)
     if rest.pop("n_games", n_games) != n_games:
         raise ValueError("n_games needs batch_env or sb3_vec_env; Gymnasium calls it num_envs")
-    batch = kind(game, n_games, **rest)
+    batch = BatchEnv(game, n_games, **rest)
     if (agents := batch.n_games * batch.n_agents) > MAX_AGENTS:
         raise ValueError(
             f"{agents:,} agents are past the limit of {MAX_AGENTS:,} for a form that gives each "
@@ -166,7 +164,7 @@ def infos_of(batch: BatchEnv, metrics: Mapping[str, np.ndarray]) -> Iterable[dic
         values = {name: x.item(game) for name, x in metrics.items()}
         games.append(map(dict.copy, repeat(values, batch.n_agents)))
     infos: Iterable[dict[str, Any]] = games[0] if len(games) == 1 else chain(*games)
-    for name in batch.spec.info.per_player:
+    for name in batch.dynamics.info.per_player:
         infos = list(infos)
         for info, value in zip(infos, metrics[name].ravel().tolist(), strict=True):
             info[name] = value
@@ -175,22 +173,23 @@ def infos_of(batch: BatchEnv, metrics: Mapping[str, np.ndarray]) -> Iterable[dic
 
 def checked_action(batch: BatchEnv, seat: int, action: Any) -> Any:
     """Return the action of one agent, the `seat`-th, as an integer or as a row of weights."""
-    is_plain = isinstance(action, _INTEGERS) and batch.spec.action_mode == "discrete"
+    dynamics = batch.dynamics
+    is_plain = isinstance(action, _INTEGERS) and not dynamics.action_shape
     if is_plain and 0 <= action < batch.scenario.n_actions:
         return int(action)
-    name = f"the action of player_{batch.players[seat]}"
-    shape = batch.single_action_space.shape or ()
+    name, shape = f"the action of {dynamics.agent_name(seat)}", dynamics.action_shape
     numbers = check_numeric(
         name, engine_of(action).to_numpy(action) if hasattr(action, "shape") else action
     )
     if numbers.shape not in (shape, (1, *shape)):
-        raise ValueError(f"{name} must lie in {batch.single_action_space}, got {action!r:.60}")
-    return batch.checked(numbers.reshape(1, 1, *shape), batch.players[seat : seat + 1])[0, 0]
+        space = f"{batch.single_action_space}{dynamics.action_hint}"
+        raise ValueError(f"{name} must lie in {space}, got {action!r:.60}")
+    return dynamics.checked(numbers.reshape(1, 1, *shape), slice(seat, seat + 1))[0, 0]
 
 
 def checked_slots(batch: BatchEnv, actions: Any) -> np.ndarray:
     """Return the actions of a vector environment, one per agent and game, fit for `advance`."""
-    actions, shape = check_numeric("actions", actions), batch.single_action_space.shape or ()
+    actions, shape = check_numeric("actions", actions), batch.dynamics.action_shape
     slots = batch.n_games * batch.n_agents
     if actions.shape not in ((slots, *shape), (slots, *(shape or (1,)))):
         raise ValueError(f"actions must have shape {(slots, *shape)}, got {actions.shape}")

@@ -1,23 +1,20 @@
 """The environment as pure JAX functions, for a training loop under `jit`, `vmap` and `scan`."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from mce_envs.adapters.options import game_with_options
 from mce_envs.arrays import Array, get_engine
 from mce_envs.arrays.jax_engine import from_words, to_words
 from mce_envs.checks import Fixed, check_int
+from mce_envs.core.dynamics import State
+from mce_envs.core.options import make_dynamics
 from mce_envs.core.rng import Draws
-from mce_envs.core.spec import Spec, agent_seats
-from mce_envs.core.step import draw_levels, feedback, params_of, reset, step
 from mce_envs.games import Game
-from mce_envs.games.inputs import all_allowed, all_weights, checked_actions, checked_weights
-from mce_envs.observations import Observation
+from mce_envs.games.inputs import all_allowed
 from mce_envs.registry import GameLike
-from mce_envs.scenario import Scenario, as_scenario
+from mce_envs.scenario import Scenario
 
 _FIRST_PURPOSE = 2**31 - 5
 
@@ -52,42 +49,14 @@ class FunctionalEnv:
     game, max_cycles = Fixed[Game | Scenario](), Fixed[int]()
 
     def __init__(
-        self,
-        game: GameLike = None,
-        *,
-        observation: Observation = "centroid",
-        max_cycles: int = 200,
-        metrics: str | Sequence[str] | None = None,
-        dtype: Any = "float32",
-        others: Any = None,
-        seats: int | Sequence[int] | None = None,
-        warm_up: int = 0,
-        reward_mode: str = "own",
-        action_mode: str = "discrete",
-        precision: str = "float64",
-        **game_options: Any,
+        self, game: GameLike = None, *, precision: str = "float64", **options: Any
     ) -> None:
         self.engine = e = get_engine("jax", None, precision)
-        self.game = game_with_options(game, game_options, FunctionalEnv)
-        self.max_cycles = check_int("max_cycles", max_cycles, 1, np.iinfo(np.int32).max)
-        scenario = as_scenario(self.game)
-        self.players = agent_seats(scenario.n_players, seats, others)
-        self.spec = Spec(
-            e,
-            scenario,
-            1,
-            self.players,
-            others,
-            observation=observation,
-            metrics=metrics,
-            dtype=dtype,
-            reward_mode=reward_mode,
-            action_mode=action_mode,
-            warm_up=warm_up,
-        )
-        self.n_agents, self.n_actions = len(self.players), scenario.n_actions
-        self.action_shape = (self.n_actions,) if action_mode == "mixed" else ()
-        self.metric_names, self.observation_size = self.spec.info.names, self.spec.observer.shape[2]
+        self.game, dynamics = make_dynamics(e, game, 1, options, "environment", None, FunctionalEnv)
+        self.dynamics, self.players, self.n_agents = dynamics, dynamics.players, dynamics.n_agents
+        self.max_cycles = check_int("max_cycles", dynamics.max_cycles, 1, np.iinfo(np.int32).max)
+        self.n_actions, self.action_shape = dynamics.scenario.n_actions, dynamics.action_shape
+        self.metric_names, self.observation_size = dynamics.info.names, dynamics.observer.shape[2]
         self._reset, self._step = e.compile(self._begun), e.compile(self._advanced)
 
     def reset(
@@ -95,7 +64,7 @@ class FunctionalEnv:
     ) -> tuple[FunctionalState, Array, dict[str, Array]]:
         """Return (state, observations, info). `key` draws the level, unless that is given."""
         if level is not None and self.engine.is_concrete(level):
-            level = self.spec.scenario.checked_level(level, 1)[0]
+            level = self.dynamics.scenario.checked_level(level, 1)[0]
         state, results = self._reset(key, level)
         return state, *jax.tree.map(self.engine.hand_back, results)
 
@@ -114,19 +83,25 @@ class FunctionalEnv:
                 f"actions must have shape {shape}, got {np.shape(actions)}; jax.vmap steps a batch"
             )
         if e.is_concrete(actions):
-            check = checked_weights if self.action_shape else checked_actions
             with e.scope():
-                actions = check(e, actions, self.n_agents, self.n_actions, self.players)
+                actions = self.dynamics.checked(actions)
         state, results = self._step(key, state, actions)
         return state, *jax.tree.map(e.hand_back, results)
 
     def _begun(self, key: Array, level: Array | None) -> tuple[FunctionalState, tuple[Any, ...]]:
-        e, spec = self.engine, self.spec
-        random = self._draw(key, spec.draws_at_reset)
-        levels = draw_levels(e, spec, random) if level is None else e.xp.reshape(level, 1)
-        valid = all_allowed(e, levels, len(spec.scenario.levels))
-        state, now = reset(spec, levels, self.max_cycles, random)
-        observations, _, metrics = feedback(spec, now)
+        e, dynamics = self.engine, self.dynamics
+
+        def rehearse(state: State, t: Array) -> State:
+            own_key = jax.random.fold_in(jax.random.fold_in(key, _FIRST_PURPOSE - 1), t)
+            return dynamics.rehearse(state, self._draw(own_key, dynamics.draws_in_warm_up))
+
+        random = self._draw(key, dynamics.draws_at_reset)
+        levels = dynamics.draw_levels(e, random) if level is None else e.xp.reshape(level, 1)
+        valid = all_allowed(e, levels, len(dynamics.scenario.levels))
+        state, now = dynamics.reset(levels, self.max_cycles, random)
+        if dynamics.warm_up:
+            state = e.loop(rehearse, state, 0, dynamics.warm_up)
+        observations, _, metrics = dynamics.observe(now)
         words = to_words(state._replace(params=None))  # gathering them again is as fast
         first = FunctionalState(e.full((), 0, e.index), e.astype(levels[0], e.index), valid, words)
         return first, (self._per_agent(observations), self._unless_invalid(valid, metrics))
@@ -134,20 +109,17 @@ class FunctionalEnv:
     def _advanced(
         self, key: Array, before: FunctionalState, actions: Array
     ) -> tuple[FunctionalState, tuple[Any, ...]]:
-        e, spec = self.engine, self.spec
-        if self.action_shape:
-            valid = before.valid & all_weights(e, actions)
-        else:
-            valid = before.valid & all_allowed(e, actions, self.n_actions)
-            actions = e.as_indexes(actions)
-        state = from_words(before.words)._replace(params=params_of(spec, before.level[None]))
-        state, now = step(spec, state, actions[None], self._draw(key, spec.draws_per_round))
-        observations, *results = feedback(spec, now)
+        dynamics = self.dynamics
+        valid = before.valid & dynamics.are_allowed(actions)
+        actions = actions if self.action_shape else self.engine.as_indexes(actions)
+        state = from_words(before.words)._replace(params=dynamics.params_of(before.level[None]))
+        state, now = dynamics.step(state, actions[None], self._draw(key, dynamics.draws_per_round))
+        observations, *results = dynamics.observe(now)
         rewards, metrics = self._unless_invalid(valid, results)
         words = to_words(state._replace(params=None))
         after = FunctionalState(before.round + 1, before.level, valid, words)
-        truncated = after.round >= self.max_cycles
-        return after, (self._per_agent(observations), rewards, truncated, metrics)
+        is_over = after.round >= self.max_cycles
+        return after, (self._per_agent(observations), rewards, is_over, metrics)
 
     def _draw(self, key: Array, counts: Draws[int]) -> Draws[Array]:
         # JAX cannot draw 64 bits inside a caller's `vmap` unless float64 is enabled there too.

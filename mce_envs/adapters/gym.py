@@ -1,6 +1,6 @@
 """Gymnasium's APIs: one agent's seat, and learners in the others."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
@@ -22,7 +22,7 @@ from mce_envs.registry import GameLike
 
 
 def _one_seat(game: Any, n_games: int, options: dict[str, Any]) -> BatchEnv:
-    batch = numpy_batch(game, n_games, {"others": "jsfp", **options})
+    batch = numpy_batch(game, n_games, options)
     if batch.n_agents != 1:
         raise ValueError(
             f"Gymnasium has one seat, and `seats` and `others` leave {batch.n_agents}; "
@@ -37,10 +37,10 @@ class SeatEnv(SingleGameAdapter, gymnasium.Env):
     The seat is player 0, or player i with `seats=[i]`. The options are those of `batch_env`.
     """
 
-    _new_batch = staticmethod(_one_seat)
+    defaults: ClassVar[dict[str, Any]] = {"others": "jsfp"}
 
     def __init__(self, game: GameLike = None, **options: Any) -> None:
-        self._attach(self._new_batch(game, 1, options))
+        self._attach(_one_seat(game, 1, self.defaults | options))
         self.observation_space = self.batch.single_observation_space
         self.action_space = self.batch.single_action_space
         self._metrics: dict[str, np.ndarray] = {}
@@ -56,26 +56,25 @@ class SeatEnv(SingleGameAdapter, gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         batch = self.batch
         batch.check_running()
-        observations, rewards, self._metrics = batch.advance(self._checked(action))
+        observations, rewards, self._metrics = batch.advance(
+            np.array([[checked_action(batch, 0, action)]])
+        )
         (info,) = infos_of(batch, self._metrics)
-        return observations[0, 0].copy(), rewards.item(), False, batch.is_over, info
-
-    def _checked(self, action: Any) -> np.ndarray:
-        return np.array([[checked_action(self.batch, 0, action)]])
+        return observations[0, 0].copy(), rewards.item(), *batch.dynamics.flags(batch.is_over), info
 
 
 class SeatVectorEnv(Adapter, VectorEnv):
     """`num_envs` copies of `SeatEnv` in one array step. The step after a truncation resets."""
 
     metadata = BatchEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
-    _new_batch = staticmethod(_one_seat)
+    defaults: ClassVar[dict[str, Any]] = {"others": "jsfp"}
 
     def __init__(self, game: GameLike = None, num_envs: int = 1, **options: Any) -> None:
         # Gymnasium leaves its time limit to a native vector environment; -1 stands for none.
         limit = options.pop("max_episode_steps", None)
         self._time_limit = None if limit in (None, -1) else check_int("max_episode_steps", limit, 1)
         self.num_envs = check_int("num_envs", num_envs, 1)
-        self._attach(self._new_batch(game, self.num_envs, options))
+        self._attach(_one_seat(game, self.num_envs, self.defaults | options))
         self.single_observation_space = self.batch.single_observation_space
         self.single_action_space = self.batch.single_action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -104,7 +103,10 @@ class SeatVectorEnv(Adapter, VectorEnv):
             rewards = rewards.flatten()
             if self._is_over():
                 batch.keep_as_final(metrics)
-        terminated, truncated = (np.full(self.num_envs, x) for x in (False, self._is_over()))
+        terminated, truncated = (
+            np.full(self.num_envs, x) for x in batch.dynamics.flags(batch.is_over)
+        )
+        truncated |= batch.steps == self._time_limit
         return rows, rewards, terminated, truncated, infos
 
     def render(self, mode: str | None = None) -> Any:

@@ -37,7 +37,7 @@ class JaxMARLEnv(MultiAgentEnv):
         super().__init__(env.n_agents)
         self.game, self.max_steps = env.game, env.max_cycles
         self.agents = [f"player_{i}" for i in env.players.tolist()]
-        low, high = env.spec.observer.bounds()
+        low, high = env.dynamics.observer.bounds()
         box = spaces.Box(low, high, low.shape, low.dtype)
         self.observation_spaces = dict.fromkeys(self.agents, box)
         actions = spaces.Discrete(env.n_actions)

@@ -33,7 +33,7 @@ class ParallelGameEnv(NamedAgentsAdapter, ParallelEnv):
 
     def __init__(self, game: GameLike = None, **options: Any) -> None:
         self._attach(numpy_batch(game, 1, options))
-        self.possible_agents = [f"player_{i}" for i in self.batch.players.tolist()]
+        self.possible_agents = [*map(self.batch.dynamics.agent_name, range(self.batch.n_agents))]
         self.agents: list[str] = []
         self._names = tuple(self.possible_agents)
         self._all_false = dict.fromkeys(self._names, False)
@@ -47,7 +47,7 @@ class ParallelGameEnv(NamedAgentsAdapter, ParallelEnv):
         # One per agent, since each is seeded on its own; made on demand, since there may be many.
         if agent not in self._action_spaces:
             self.check_agent(agent)
-            self._action_spaces[agent] = self.batch.new_action_space()
+            self._action_spaces[agent] = self.batch.dynamics.action_space()
         return self._action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Any], Infos]:
@@ -58,13 +58,17 @@ class ParallelGameEnv(NamedAgentsAdapter, ParallelEnv):
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, Infos]:
         self.batch.check_running()
         observations, rewards, metrics = self.batch.advance(self._joint_action(actions))
+        terminated = truncated = self._all_false
         if self.batch.is_over:
             self.agents = []
+            terminated, truncated = (
+                dict.fromkeys(self._names, x) for x in self.batch.dynamics.flags(True)
+            )
         return (
             self._observations(observations),
             self._by_agent(rewards[0].data),  # a memoryview yields floats
-            self._all_false.copy(),
-            self._all_false.copy() if self.agents else dict.fromkeys(self._names, True),
+            terminated.copy(),
+            truncated.copy(),
             self._by_agent(infos_of(self.batch, metrics)),
         )
 
@@ -84,7 +88,7 @@ class ParallelGameEnv(NamedAgentsAdapter, ParallelEnv):
             chosen = [actions[agent] for agent in self._names]
         batch = self.batch
         try:  # all at once if they are plain; the slow way converts the rest, or names the agent
-            if batch.spec.action_mode == "mixed":
+            if batch.dynamics.action_shape:
                 return batch.checked([chosen])
             joint = np.frombuffer(array("I", chosen), np.uintc).astype(np.int64)  # none negative
             if joint.item(joint.argmax()) < batch.scenario.n_actions:
@@ -107,7 +111,7 @@ class ParallelGameEnv(NamedAgentsAdapter, ParallelEnv):
         return result
 
     def _observations(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        if self.batch.spec.observer.shared:
+        if self.batch.dynamics.shares_observations:
             everyones = np.ascontiguousarray(observations[0, 0])
             everyones.flags.writeable = False
             return self._by_agent(repeat(everyones))

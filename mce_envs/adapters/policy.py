@@ -32,12 +32,15 @@ class Policy:
     def __init__(self, learner: Any, env: Any, seed: int | None = 0) -> None:
         batch = batch_of(env)
         self._batch, self._agents = batch, list(env.unwrapped.possible_agents)
-        game, offered = batch.spec.game, batch.spec.observer
+        game, offered = batch.dynamics.game, batch.dynamics.observer
         mixture = make_players(learner, offered.parts)
         self._learners = learners = Learners(NUMPY, batch.scenario, 1, mixture, batch.players)
         self._columns = [_columns(game, group, offered) for group in learners.groups]
         self._counted = [_counted(game, group) for group in learners.groups]
-        at_reset, per_round = Draws(0, 0, 0, batch.n_agents), Draws(0, 0, 0, learners.numbers)
+        at_reset, per_round = (
+            Draws(0, 0, batch.n_agents, 0),
+            Draws(0, 0, learners.draws_per_round, 0),
+        )
         self._rng = Rng("float64", 1, at_reset, per_round, for_policy=True)
         self._seed = checked_seeds(seed, 1)
         self._random: np.ndarray | None = None
@@ -52,15 +55,17 @@ class Policy:
         batch = self._batch
         if batch.episodes == 0:
             raise RuntimeError("call env.reset() before the policy")
-        rows = _values("observations", observations, self._agents, batch.spec.observer.shape[2:])
+        rows = _values(
+            "observations", observations, self._agents, batch.dynamics.observer.shape[2:]
+        )
         paid = None if rewards is None else _values("rewards", rewards, self._agents, ())
         now = batch.episodes, batch.round
         if now == self._answered:
             self._check_repeated(rows, paid)
         elif batch.round == 0:
-            first = self._rng.reset(self._seed, batch.max_cycles).learners
+            first = self._rng.reset(self._seed, batch.max_cycles).actions
             seen = dict(zip(self._learners.groups, self._inputs(rows, None), strict=True))
-            self._actions, self._memories = self._learners.start(
+            self._actions, self._memories = self._learners.first_actions(
                 batch.game_in_play(), first, lambda group: seen[group].observations
             )
             self._seed = self._random = None
@@ -70,7 +75,7 @@ class Policy:
             raise RuntimeError("the policy missed a round: call it in every round from reset on")
         if now != self._answered:
             self._answered, self._asked = now, (rows, paid)
-        if batch.spec.action_mode == "mixed":
+        if batch.dynamics.action_shape:
             weights = np.eye(batch.scenario.n_actions, dtype=np.float32)[self._actions[0]]
             return dict(zip(self._agents, weights, strict=True))
         return dict(zip(self._agents, self._actions[0].tolist(), strict=True))
@@ -89,7 +94,7 @@ class Policy:
         if ((rows < space.low) | (rows > space.high)).any():
             raise ValueError("observations must lie in the environment's observation space")
         if self._random is None:  # kept if this call is refused, so that the next gets the same
-            self._random = self._rng.next_round().learners
+            self._random = self._rng.next_round().actions
         self._actions, self._memories = self._learners.act(
             batch.game_in_play(),
             self._memories,

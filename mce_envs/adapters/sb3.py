@@ -9,7 +9,6 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from mce_envs.adapters.base import Adapter, checked_slots, infos_of, numpy_batch, writable_rows
 from mce_envs.adapters.batch import BatchEnv
-from mce_envs.adapters.toll_batch import TollBatch
 from mce_envs.checks import check_int, check_size
 from mce_envs.registry import GameLike
 
@@ -20,11 +19,10 @@ class GameVecEnv(Adapter, VecEnv):
     The slots share one object, and end their episodes at once.
     """
 
-    _kind: type[BatchEnv] = BatchEnv
     _seed: int | None = None
 
     def __init__(self, game: GameLike = None, n_games: int = 1, **options: Any) -> None:
-        self._fill_slots(numpy_batch(game, n_games, options, self._kind))
+        self._fill_slots(numpy_batch(game, n_games, options))
 
     def _fill_slots(self, batch: BatchEnv) -> None:
         self._attach(batch)
@@ -102,12 +100,6 @@ class GameVecEnv(Adapter, VecEnv):
                 for info, row in zip(infos, rows, strict=True)
             ]
         return self.reset() if ended else rows, rewards, np.full(self.num_envs, ended), infos
-
-
-class TollVecEnv(GameVecEnv):
-    """`n_games` copies of `toll_env` in one array step, with one slot each."""
-
-    _kind = TollBatch
 
 
 class GapLogger(BaseCallback):

@@ -1,25 +1,16 @@
 """Gymnasium's APIs for a toll authority."""
 
-from typing import Any
-
-import numpy as np
-
-from mce_envs.adapters.base import numpy_batch
-from mce_envs.adapters.batch import BatchEnv
 from mce_envs.adapters.gym import SeatEnv, SeatVectorEnv
-from mce_envs.adapters.toll_batch import TollBatch
-from mce_envs.checks import check_numeric
+from mce_envs.core.tolls import TollSetting
 
-
-def _toll_batch(game: Any, n_games: int, options: dict[str, Any]) -> BatchEnv:
-    return numpy_batch(game, n_games, options, TollBatch)
+DEFAULTS = {"dynamics": TollSetting}
 
 
 class TollEnv(SeatEnv):
     """An authority sets tolls, and learning drivers respond to them.
 
-    An action holds one number from 0 to 1 per tollable resource. Times `max_toll`, it replaces all
-    earlier tolls for `period` rounds. Drivers learn of a toll when they pay it, or would have.
+    An action holds one number from 0 to 1 per tollable resource. Times `max_toll`, it replaces the
+    tolls there for `period` rounds. Drivers learn of a toll when they pay it, or would have.
     The reward is the mean welfare of those rounds, in which tolls are transfers.
 
     The observation is of the last of them: each resource's load as a share of all drivers, each
@@ -44,19 +35,10 @@ class TollEnv(SeatEnv):
         [-92, -83, -83]
     """
 
-    _new_batch = staticmethod(_toll_batch)
-
-    def _checked(self, action: Any) -> np.ndarray:
-        tolls = check_numeric("the action", action)
-        if tolls.shape != (shape := self.action_space.shape):
-            raise ValueError(
-                f"the action must hold one toll per tollable resource, shape {shape}; "
-                f"got {tolls.shape}"
-            )
-        return self.batch.checked(tolls[None, None])
+    defaults = DEFAULTS
 
 
 class TollVectorEnv(SeatVectorEnv):
     """`num_envs` copies of `toll_env` in one array step. The step after a truncation resets."""
 
-    _new_batch = staticmethod(_toll_batch)
+    defaults = DEFAULTS

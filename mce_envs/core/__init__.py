@@ -1,1 +1,1 @@
-"""The repeated game. `step` plays a round, and everything else calls it or consumes its result."""
+"""Playing rounds. Start at `dynamics.py`: everything else implements it, or consumes its rounds."""

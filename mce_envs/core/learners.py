@@ -16,7 +16,7 @@ from mce_envs.games.inputs import checked_actions
 from mce_envs.observations import parts_of
 from mce_envs.observations.observer import Observer
 from mce_envs.scenario import Scenario
-from mce_envs.statistics import Count, Round
+from mce_envs.statistics import Count, Round, in_order
 
 
 class LearnerInput(NamedTuple):
@@ -47,11 +47,6 @@ class SeatedLearner:
         return (
             seats if game is seats.game else Seats(game, self.players, seats.n_games, seats.engine)
         )
-
-    def input_after(self, now: Round) -> LearnerInput:
-        players = self.observer.selection(now.engine)
-        observations = self.observer.observe(now)
-        return LearnerInput(observations, now.outcome.actions[:, players], now.rewards[:, players])
 
     def act(
         self, game: Game, memory: Any, t: Count, told: LearnerInput, random: Array
@@ -84,24 +79,68 @@ class SeatedLearner:
         return checked_actions(e, actions, seats.shape[1], m, seats.players), memory
 
 
+class LearnersMemory(NamedTuple):
+    """What some learners do next, (games, k), and what they know after `round` rounds."""
+
+    actions: Array
+    memories: tuple[Any, ...]
+    statistics: tuple[Any, ...]
+    round: Count
+
+
 class Learners:
-    """Pure functions that choose the actions (games, k) of the k `players`, in increasing order."""
+    """Pure functions that choose the actions (games, k) of the k `players`, in increasing order.
+
+    They keep their own statistics and their own clock, which is `head_start` rounds ahead of the
+    episode's once a warm-up is over.
+    """
 
     def __init__(
-        self, e: Engine, scenario: Scenario, n_games: int, mixture: Mixture, players: np.ndarray
+        self,
+        e: Engine,
+        scenario: Scenario,
+        n_games: int,
+        mixture: Mixture,
+        players: np.ndarray,
+        head_start: int = 0,
     ) -> None:
-        self._engine, self.n_seats = e, len(players)
+        self._engine, self.players, self._head_start = e, players, head_start
         self.groups = [
             SeatedLearner(e, scenario, n_games, group.learner, seats)
             for group, seats in zip(mixture.groups, mixture.seats(players), strict=True)
             if len(seats)
         ]
-        in_turn = np.concatenate([group.players for group in self.groups])
+        in_turn = np.concatenate([players[:0], *(group.players for group in self.groups)])
         self._order = None if np.array_equal(in_turn, players) else np.argsort(in_turn)
-        self.statistics = [s for group in self.groups for s in group.observer.statistics]
-        self.numbers = sum(group.numbers for group in self.groups)
+        self._statistics = in_order(s for group in self.groups for s in group.observer.statistics)
+        self.noise = sum(statistic.draws(scenario.stacked) for statistic in self._statistics)
+        self.draws_at_reset = len(players)
+        self.draws_per_round = sum(group.numbers for group in self.groups)
 
-    def start(
+    def start(self, now: Round, random: Array) -> LearnersMemory:
+        """Return the memory at the reset, with the first actions."""
+        own = Round(now.engine, now.game, now.n_games, 0)
+        own.noise = now.noise
+        statistics, now.noise = own.start(self._statistics), own.noise
+        actions, memories = self.first_actions(now.game, random, lambda x: x.observer.observe(own))
+        return LearnersMemory(actions, memories, statistics, 0)
+
+    def after(
+        self, memory: LearnersMemory, now: Round, rewards: Array, random: Array
+    ) -> LearnersMemory:
+        """Return the memory after a round in which the players got `rewards` (games, n)."""
+        own = Round(now.engine, now.game, now.n_games, memory.round + 1)
+        own.outcome, own.rewards, own.noise = now.outcome, rewards, now.noise
+        own.max_cycles = now.max_cycles + self._head_start
+        statistics, now.noise = own.update(self._statistics, memory.statistics), own.noise
+        inputs = []
+        for group in self.groups:
+            seen, seats = group.observer.observe(own), group.observer.selection(now.engine)
+            inputs.append(LearnerInput(seen, now.outcome.actions[:, seats], rewards[:, seats]))
+        actions, memories = self.act(now.game, memory.memories, own.t, inputs, random)
+        return LearnersMemory(actions, memories, statistics, own.t)
+
+    def first_actions(
         self, game: Game, random: Array, observe: Callable[[SeatedLearner], Array]
     ) -> tuple[Array, tuple[Any, ...]]:
         """Return the first actions, from `random` (games, k), and each learner's memory."""
@@ -124,7 +163,7 @@ class Learners:
         inputs: Sequence[LearnerInput],
         random: Array,
     ) -> tuple[Array, tuple[Any, ...]]:
-        """Return the actions and memories after round t; `random` is (games, `numbers`)."""
+        """Return the actions and memories after round t, from `draws_per_round` numbers."""
         used, results = 0, []
         for group, memory, told in zip(self.groups, memories, inputs, strict=True):
             results.append(group.act(game, memory, t, told, random[:, used : used + group.numbers]))

@@ -1,4 +1,4 @@
-"""Scoring the rounds that `step` has played, whoever chose the actions."""
+"""Scoring the rounds that a dynamics has played, whoever chose the actions."""
 
 import bisect
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ import numpy as np
 
 from mce_envs.arrays import Array, Engine, engine_of, get_engine
 from mce_envs.checks import MAX_CELLS, Fixed, check_fraction, check_int, check_list, check_size
+from mce_envs.core.dynamics import checked_batch
 from mce_envs.core.info import Info
-from mce_envs.core.spec import checked_batch
 from mce_envs.games import CongestionGame, Game
 from mce_envs.games.params import Effects
 from mce_envs.scenario import Scenario, as_scenario
@@ -66,6 +66,11 @@ class Run:
         game = check_int("game", game, 0, len(levels) - 1)
         return self._games[int(levels[game])].as_played(effects, game)
 
+    @property
+    def effects(self) -> list[Effects]:
+        """What the changes did in each of `rounds`, to all copies."""
+        return [effects for _, effects in self._played]
+
     def __getstate__(self) -> dict[str, Any]:
         return engine_of(self.actions).for_pickle(vars(self))
 
@@ -74,7 +79,7 @@ class Run:
         return f"<Run: {games} × {self.rounds[-1]} rounds, with {names}>"
 
 
-class Totals(NamedTuple):
+class Tally(NamedTuple):
     """The values of some statistics after `rounds` rounds."""
 
     rounds: Count
@@ -82,8 +87,8 @@ class Totals(NamedTuple):
 
 
 class Scores(NamedTuple):
-    whole: Totals
-    tail: Totals | None
+    whole: Tally
+    tail: Tally | None
 
 
 class Checkpoint(NamedTuple):
@@ -224,17 +229,17 @@ class Recorder:
         """Return copies of the metrics: an environment may hand the same arrays to its user."""
         return {name: value + 0 for name, value in self._info.measure(now).items()}
 
-    def _zero(self, statistics: Sequence[Statistic]) -> Totals:
+    def _zero(self, statistics: Sequence[Statistic]) -> Tally:
         with self.engine.scope():
             start = Round(self.engine, self.scenario.stacked, self.n_games, 0)
-            return Totals(0, start.start(statistics))
+            return Tally(0, start.start(statistics))
 
 
-def _after(now: Round, statistics: Sequence[Statistic], totals: Totals) -> tuple[Totals, Round]:
+def _after(now: Round, statistics: Sequence[Statistic], totals: Tally) -> tuple[Tally, Round]:
     """Return `totals` after this round, and the round as counted from their start."""
     counted = Round(now.engine, now.game, now.n_games, totals.rounds + 1)
     counted.outcome = now.outcome
-    return Totals(counted.t, counted.update(statistics, totals.values)), counted
+    return Tally(counted.t, counted.update(statistics, totals.values)), counted
 
 
 def _checkpoints(rounds: int, at: Any, per_point: int) -> list[int]:

@@ -4,6 +4,7 @@ Each purpose has its own stream in each game. So the levels and changes depend o
 and a game plays alike in any batch.
 """
 
+from collections.abc import Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,8 +24,8 @@ class Draws(NamedTuple, Generic[T]):
 
     scenario: T  # the level at a reset, and the changes in a round
     noise: T
-    actions: T  # those that agents give as weights
-    learners: T
+    actions: T  # the agents' own: drawn from the weights that they give, or by an entrant
+    learners: T  # the moves of `others`
 
 
 def splitmix64(states: np.ndarray, counters: np.ndarray) -> np.ndarray:
@@ -59,8 +60,8 @@ def checked_seeds(seed: Any, n_games: int | None) -> list[int | None] | int | No
 class Rng:
     """Gives `n_games` games their numbers: `at_reset` of them at a reset, and `per_round`.
 
-    With `for_policy`, the learners get the streams of `play` and `policy`. Those differ from the
-    streams of an environment's `others`, who would otherwise copy a policy with the same seed.
+    With `for_policy`, the agents' actions come from NumPy's own generators, on which the seeded
+    results of `play` and `policy` rest.
     """
 
     def __init__(
@@ -91,6 +92,18 @@ class Rng:
         self._used = self._rounds = max(1, min(_BLOCK_CELLS // cells, _BLOCK_ROUNDS, rounds))
         self._drawn = 0
         return Draws(*[numbers[0] for numbers in self._draw(1, self._at_reset)])
+
+    def before_episode(self, rounds: int, counts: Draws[int]) -> Iterator[Draws[np.ndarray]]:
+        """Yield the numbers of each round of a warm-up, which go on where the reset's ended."""
+        at_once = max(1, _BLOCK_CELLS // (self._n_games * max(sum(counts), 1)))
+        for first in range(0, rounds, at_once):
+            assert self._keys is not None
+            length, blocks = min(at_once, rounds - first), []
+            for keys, used, count in zip(self._keys[1:], self._at_reset, counts, strict=True):
+                of_reset = splitmix64(keys, _CHILDREN[0])
+                numbers = self._from_keys(of_reset, length * count, used + first * count)
+                blocks.append(numbers.reshape(self._n_games, length, count).swapaxes(0, 1))
+            yield from (row_of(Draws(*blocks), row) for row in range(length))
 
     def block(self, most: int) -> tuple[Draws[np.ndarray], int, int]:
         """Return arrays (rounds, games, count), and the range of up to `most` rounds to use now.
@@ -131,15 +144,15 @@ class Rng:
         for purpose, keys, count in zip(Draws._fields, self._keys[1:], counts, strict=True):
             if not count:
                 blocks.append(np.empty((rounds, self._n_games, 0), self._dtype))
-            elif purpose == "learners" and self._for_policy:
+            elif purpose == "actions" and self._for_policy:
                 blocks.append(self._from_generators(rounds, count))
             else:
                 blocks.append(self._from_keys(splitmix64(keys, counters), count))
         return Draws(*blocks)
 
-    def _from_keys(self, keys: np.ndarray, count: int) -> np.ndarray:
+    def _from_keys(self, keys: np.ndarray, count: int, used: int = 0) -> np.ndarray:
         digits = 53 if self._dtype == np.float64 else 24
-        bits = splitmix64(keys[..., None], np.arange(1, count + 1, dtype=np.uint64))
+        bits = splitmix64(keys[..., None], np.arange(used + 1, used + count + 1, dtype=np.uint64))
         bits >>= np.uint64(64 - digits)
         return np.multiply(bits.view(np.int64), 2.0**-digits, dtype=self._dtype)
 

@@ -8,7 +8,7 @@ import numpy as np
 from mce_envs.agents.base import Trainer
 from mce_envs.checks import MAX_GAMES, check_int
 from mce_envs.tasks.feedback import entrant_of, restricted
-from mce_envs.tasks.scores import Episodes, anchors_of, ratio, ratio_of_sums
+from mce_envs.tasks.scores import Trial, anchors_of, ratio, ratio_of_sums
 from mce_envs.tasks.seeding import seeded
 from mce_envs.tasks.table import get
 from mce_envs.tasks.task import BUDGET, Task
@@ -68,14 +68,15 @@ def evaluate(
         FeedbackError: If the learner asks for more than the task shows.
 
     Examples:
-        >>> evaluate("settle", "random", episodes=2).score
-        0.0
+        >>> result = evaluate("settle", "jsfp", episodes=20)
+        >>> result.task, 0 < result.low < result.high < 1
+        ('settle-v1', True)
     """
     task = get(task)
     entrant, training = entrant_of(task, learner), None
     count = max(len(task.scenario(split).levels), _FEWEST_EPISODES)
     count = count if episodes is None else check_int("episodes", episodes, 1, MAX_GAMES)
-    played = Episodes(task, split, check_int("seed", seed), count)
+    played = Trial(task, split, check_int("seed", seed), count)
     if isinstance(entrant, Trainer):
         training = train(task, entrant, seed, BUDGET if budget is None else budget)
         entrant = entrant_of(task, training.policy)
@@ -93,7 +94,5 @@ def evaluate(
         ranked=not entrant.needs_game,
         by_round=ratio(gained.sum(axis=0), possible.sum(axis=0)),
         training=training,
-        travel_times={who: (before[who], after[who]) for who in after}
-        if before and after
-        else None,
+        travel_times={who: (before[who], after[who]) for who in before} or None,
     )

@@ -14,7 +14,6 @@ from mce_envs.adapters.aec import AECGameEnv
 from mce_envs.adapters.ids import register_module
 from mce_envs.adapters.parallel import ParallelGameEnv
 from mce_envs.adapters.tolls import TollEnv, TollVectorEnv
-from mce_envs.tasks.steering import TollTask
 from mce_envs.tasks.table import TASKS, get
 
 T = TypeVar("T")
@@ -25,7 +24,7 @@ def register_tasks() -> dict[str, ModuleType]:
     modules = {}
     for task in TASKS:
         name, full_id = f"{task.name}_v{task.version}", f"mce_envs/{task.id.capitalize()}"
-        if isinstance(task, TollTask):
+        if task.sets_tolls:
             if full_id not in gymnasium.registry:  # else the package is being reloaded
                 gymnasium.register(
                     full_id,

@@ -1,21 +1,38 @@
 """What is measured in a task's episodes, and the two anchors that turn it into a score."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mce_envs.core.play import play
+from mce_envs.agents import Random
+from mce_envs.agents.base import Entrant
+from mce_envs.arrays import get_engine
+from mce_envs.core.options import make_dynamics
+from mce_envs.core.recorder import Recorder
+from mce_envs.core.rollout import rollout
+from mce_envs.games import Game
 from mce_envs.games.optimum import highest_welfare
-from mce_envs.tasks.steering import FleetTask, TollTask
-from mce_envs.tasks.task import Task
-from mce_envs.tasks.welfare import Rounds, play_fleet, play_tolls
+from mce_envs.tasks.task import METRICS, Task
+
+
+class Rounds(NamedTuple):
+    """What some episodes gave.
+
+    Attributes:
+        values: The scored metric of each round alone, (episodes, rounds).
+        travel_times: If agents drive among learners, the means of the "fleet" and the "others".
+        games: Each round's game, with the numbers of every episode.
+    """
+
+    values: np.ndarray
+    travel_times: dict[str, float]
+    games: list[Game]
 
 
 @dataclass(frozen=True)
-class Episodes:
+class Trial:
     """`count` episodes of a split, which take its levels in turn. All entrants meet the same."""
 
     task: Task
@@ -23,21 +40,29 @@ class Episodes:
     seed: int
     count: int
 
-    @property
-    def levels(self) -> list[int]:
-        n_levels = len(self.task.scenario(self.split).levels)
-        return [episode % n_levels for episode in range(self.count)]
+    def play(self, entrant: Entrant | None) -> Rounds:
+        """Play them with `entrant` in the agents' seats; None leaves the task's drivers alone."""
+        task, options = self.task, self.task.options(self.split) | {"metrics": ()}
+        e, game, metric = get_engine(), options.pop("game"), METRICS[task.score]
+        dynamics = make_dynamics(e, game, self.count, options, "rollout", task.dynamics)[1]
+        levels = np.arange(self.count) % len(game.levels)
+        every_round = range(1, task.rounds + 1)
+        recorder = Recorder(
+            dynamics.scenario, task.rounds, metric, every_round, None, self.count, e
+        )
+        run = rollout(dynamics, entrant, recorder, self.seed, levels)
 
-    def play(self, learner: Any) -> Rounds:
-        """Play them with a learner, or an authority; None leaves the drivers of a task alone."""
-        if isinstance(self.task, FleetTask):
-            return play_fleet(self.task, self.split, self.seed, self.levels, learner)
-        if isinstance(self.task, TollTask):
-            return play_tolls(self.task, self.split, self.seed, self.levels, learner)
-        rounds, metric = range(1, self.task.rounds + 1), SCORES[self.task.score].metric
-        episodes = self.task.scenario(self.split), learner, len(rounds), self.seed, self.count
-        run = play(*episodes, level=self.levels, metrics=metric, at=rounds)
-        return Rounds(np.diff(run.metrics[metric] * run.rounds, prepend=0))
+        times, is_agent = (
+            -run.returns / task.rounds,
+            np.isin(range(game.n_players), dynamics.players),
+        )
+        groups = {"fleet": is_agent, "others": ~is_agent} if len({*is_agent}) == 2 else {}
+        params = dynamics.params_of(levels) or dynamics.game.params
+        return Rounds(
+            np.diff(run.metrics[metric] * run.rounds, prepend=0),
+            {name: float(times[:, seats].mean()) for name, seats in groups.items()},
+            [dynamics.game_with(params._replace(effects=effects)) for effects in run.effects],
+        )
 
 
 class Anchors(NamedTuple):
@@ -48,36 +73,26 @@ class Anchors(NamedTuple):
 
     zero: np.ndarray
     one: np.ndarray
-    travel_times: dict[str, float] | None = None
+    travel_times: dict[str, float]
 
 
-class Score(NamedTuple):
-    """A `metric` that is a mean over the rounds so far, and its `anchors` in some episodes."""
-
-    metric: str
-    anchors: Callable[[Episodes], Anchors]
+def _uniform_play_and_no_regret(trial: Trial) -> Anchors:
+    uniform = trial.play(Random())
+    return Anchors(uniform.values, np.zeros_like(uniform.values), {})
 
 
-def _uniform_play_and_no_regret(episodes: Episodes) -> Anchors:
-    uniform = episodes.play("random").values
-    return Anchors(uniform, np.zeros_like(uniform))
+def _left_alone_and_optimum(trial: Trial) -> Anchors:
+    alone = trial.play(None)
+    return Anchors(alone.values, highest_welfare(alone.games, trial.count), alone.travel_times)
 
 
-def _left_alone_and_optimum(episodes: Episodes) -> Anchors:
-    alone = episodes.play(None)
-    return Anchors(alone.values, highest_welfare(alone.games, episodes.count), alone.travel_times)
-
-
-SCORES = {
-    "regret": Score("dynamic_regret", _uniform_play_and_no_regret),
-    "welfare": Score("mean_welfare", _left_alone_and_optimum),
-}
+_ANCHORS = {"regret": _uniform_play_and_no_regret, "welfare": _left_alone_and_optimum}
 
 
 @functools.lru_cache(maxsize=128)
-def anchors_of(episodes: Episodes) -> Anchors:
+def anchors_of(trial: Trial) -> Anchors:
     """Return the anchors of some episodes. Every entrant needs them, so they are kept."""
-    return SCORES[episodes.task.score].anchors(episodes)
+    return _ANCHORS[trial.task.score](trial)
 
 
 def ratio(gained: np.ndarray, possible: np.ndarray) -> np.ndarray:

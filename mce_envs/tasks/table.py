@@ -2,8 +2,7 @@
 
 from mce_envs.changes import Incidents
 from mce_envs.checks import lookup
-from mce_envs.tasks import diamonds, levels
-from mce_envs.tasks.steering import FleetTask, TollTask
+from mce_envs.tasks import levels
 from mce_envs.tasks.task import STANDARD, Task
 
 _INCIDENTS = Incidents(rate=0.02, duration=12, factor=2.5)
@@ -46,30 +45,32 @@ TASKS = (
         "payoff",
         changes=(Incidents(rate=0.01, duration=12, factor=2.5),),
     ),
-    FleetTask(
+    Task(
         "fleet",
         1,
         "Steer selfish drivers from 40% of the seats.",
-        diamonds.any_traffic,
+        levels.any_traffic,
         "regrets",
-        drivers=_DRIVERS,
-        other_drivers=_OTHER_DRIVERS,
-        seats=tuple(seat for seat in range(diamonds.N_DRIVERS) if seat % 5 < 2),
-        warm_up=50,
+        score="welfare",
+        environment={
+            "others": _DRIVERS,
+            "seats": tuple(seat for seat in range(levels.N_DRIVERS) if seat % 5 < 2),
+            "warm_up": 50,
+            "reward_mode": "welfare",
+        },
+        on_transfer={"others": _OTHER_DRIVERS},
     ),
-    TollTask(
+    Task(
         "tolls",
         1,
         "Steer selfish drivers with tolls on three links.",
-        diamonds.wasteful_traffic,
+        levels.wasteful_traffic,
         "traffic",
         changes=(Incidents(rate=0.01, duration=25, factor=3),),
         rounds=100,
-        drivers=_DRIVERS,
-        other_drivers=_OTHER_DRIVERS,
-        tollable=(0, 2, 3),
-        max_toll=2.0,
-        period=4,
+        score="welfare",
+        environment={"drivers": _DRIVERS, "tollable": (0, 2, 3), "max_toll": 2.0, "period": 4},
+        on_transfer={"drivers": _OTHER_DRIVERS},
     ),
 )
 

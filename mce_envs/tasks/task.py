@@ -1,12 +1,14 @@
 """What a task is."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mce_envs.changes import Change
 from mce_envs.checks import check_float, check_int, check_list, lookup
+from mce_envs.core.dynamics import Dynamics
+from mce_envs.core.tolls import TollSetting
 from mce_envs.games import Game
 from mce_envs.observations import Delayed, Noisy, Part, Regrets, RunningMean, parts_of
 from mce_envs.scenario import Scenario
@@ -17,12 +19,18 @@ BUDGET = 1_000_000
 STANDARD: dict[str, list["Task"]] = {}
 """The versions of each task that comes with the package, by name; `table` fills it."""
 
+
+_OWN = ("last_action", "reward", "time")
 _FEEDBACK: dict[str, tuple[str, ...]] = {
-    "payoff": (),
-    "regrets": ("regrets",),
-    "centroid": ("centroid", "loads", "preferences"),
-    "traffic": (),
+    "payoff": _OWN,
+    "regrets": ("regrets", *_OWN),
+    "centroid": ("centroid", "loads", "preferences", *_OWN),
+    "traffic": (),  # `toll_env` has one fixed observation
 }
+METRICS = {"regret": "dynamic_regret", "welfare": "mean_welfare"}
+"""The metric behind each kind of score. It is a mean over the episode's rounds so far."""
+
+_Options = Mapping[str, Any] | tuple[tuple[str, Any], ...]
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,9 @@ class Task:
         noise: The standard deviation of the noise on the regrets.
         delay: How many rounds late the regrets come.
         rounds: The length of an episode.
-        score: What is scored.
+        score: What is scored. "welfare" needs learning drivers, whom the agents steer.
+        environment: More options of its environment, such as `others` and `seats`.
+        on_transfer: Those of them that differ on the split "transfer".
     """
 
     name: str
@@ -53,6 +63,8 @@ class Task:
     delay: int = 0
     rounds: int = 48
     score: Literal["regret", "welfare"] = "regret"
+    environment: _Options = field(default=(), hash=False)
+    on_transfer: _Options = field(default=(), hash=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.isidentifier():
@@ -64,11 +76,22 @@ class Task:
         check_int("version", self.version)
         check_int("rounds", self.rounds, 1)
         lookup("feedback", self.feedback, _FEEDBACK)
-        lookup("score", self.score, dict.fromkeys(("regret", "welfare")))
+        lookup("score", self.score, METRICS)
         noise, delay = check_float("noise", self.noise, 0), check_int("delay", self.delay)
         if (noise or delay) and self.feedback != "regrets":
             raise ValueError(f"noise and delay act on regrets, not on {self.feedback} feedback")
         vars(self)["changes"] = tuple(check_list("changes", self.changes, "changes"))
+        for name in ("environment", "on_transfer"):  # as pairs, so that nobody can edit a task
+            vars(self)[name] = tuple(dict(getattr(self, name)).items())
+        if (
+            self.score == "welfare"
+            and not self.sets_tolls
+            and "warm_up" not in dict(self.environment)
+        ):
+            raise ValueError(
+                "the welfare score compares with drivers who are left alone: give `environment` "
+                "the options others, seats and warm_up, or take the feedback 'traffic'"
+            )
 
     @property
     def is_standard(self) -> bool:
@@ -87,10 +110,14 @@ class Task:
         return self.feedback == "traffic"
 
     @property
+    def dynamics(self) -> type[Dynamics] | None:
+        """The option `dynamics` of `batch_env`; None is the one for the game's players."""
+        return TollSetting if self.sets_tolls else None
+
+    @property
     def observation(self) -> tuple[Part, ...]:
         """What agents observe: the feedback, then their last action, last reward and the time."""
-        feedback = [self.regrets() if x == "regrets" else x for x in _FEEDBACK[self.feedback]]
-        return parts_of((*feedback, "last_action", "reward", "time"))
+        return parts_of([self.regrets() if x == "regrets" else x for x in _FEEDBACK[self.feedback]])
 
     def regrets(self, forgetting: float | None = 1.0) -> Part:
         """Return `Regrets(forgetting)` as this task shows it, after its noise and delay."""
@@ -105,12 +132,13 @@ class Task:
 
     def options(self, split: str) -> dict[str, Any]:
         """Return the options that make any environment play a split of this task."""
-        return {
+        own = dict(self.environment) | dict(self.on_transfer if split == "transfer" else ())
+        options = {
             "game": self.scenario(split),
-            "observation": self.observation,
-            "max_cycles": self.rounds,
-            "metrics": ("dynamic_regret",),
+            "max_cycles": self.rounds // own.get("period", 1),
+            "metrics": (METRICS[self.score],),
         }
+        return options | ({"observation": self.observation} if self.observation else {}) | own
 
 
 @functools.cache

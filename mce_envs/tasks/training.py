@@ -12,14 +12,15 @@ from mce_envs.adapters.tolls import TollEnv, TollVectorEnv
 from mce_envs.agents import Frozen, resolve
 from mce_envs.agents.base import Trainer
 from mce_envs.checks import check_int
-from mce_envs.core.recorder import Recorder, RecorderFullError
 from mce_envs.tasks.feedback import entrant_of, shown
-from mce_envs.tasks.scores import SCORES, Episodes, anchors_of, ratio
+from mce_envs.tasks.scores import Trial, anchors_of, ratio
 from mce_envs.tasks.seeding import seeded
 from mce_envs.tasks.table import get
-from mce_envs.tasks.task import BUDGET, Task
+from mce_envs.tasks.task import BUDGET, METRICS, Task
 
 _CURVE_POINTS = 20
+# What a trainer gets without `n_games` and with it: first for players, then for an authority.
+_FORMS: tuple[tuple[Any, Any], ...] = (ParallelGameEnv, BatchEnv), (TollEnv, TollVectorEnv)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,37 +52,15 @@ def train(task: Task | str, trainer: Any, seed: int = 0, budget: int = BUDGET) -
     trainer = copy.deepcopy(entrant).in_task(task, check_int("budget", budget))
     wanted, name = trainer.observation, type(trainer.original).__name__
     observation = task.observation if wanted is None else shown(task, wanted)
-    options, n_games = task.options("train"), trainer.n_games
-    games = 1 if n_games is None else check_int("n_games", n_games, 1)
-    sets_tolls, steps = task.sets_tolls, options["max_cycles"]
-    agents = 1 if sets_tolls else len(options.get("seats", range(options["game"].n_players)))
-    steps_an_episode = games * agents * steps
-    episodes = budget // steps_an_episode
-    if not episodes:
-        raise ValueError(
-            f"budget must be at least {steps_an_episode:,}, for one episode with n_games={games}; "
-            f"got {budget:,}"
-        )
-    rounds, metric = episodes * task.rounds, SCORES[task.score].metric
-    ends = range(task.rounds, rounds + 1, task.rounds)
-    # The recorder also refuses a round past the budget.
-    recorder = Recorder(options["game"], rounds, metric, ends, n_games=games)
-    env: Any
-    if sets_tolls:
-        env = TollEnv(**options) if n_games is None else TollVectorEnv(num_envs=games, **options)
-        env.batch.recorders.append(recorder)
+    options = task.options("train") | ({"observation": observation} if task.observation else {})
+    single, several = _FORMS[task.sets_tolls]
+    if trainer.n_games is None:
+        env = single(**options)
     else:
-        options |= {"observation": observation, "recorder": recorder}
-        env = ParallelGameEnv(**options) if n_games is None else BatchEnv(n_games=games, **options)
-
-    try:
-        with seeded(seed):
-            policy = trainer.train(env, seed, episodes * steps)
-    except RecorderFullError:
-        raise RuntimeError(
-            f"{name}.train played past its budget of {budget:,} agent-steps: "
-            f"it may call env.step {episodes * steps:,} times, as its third argument says"
-        ) from None
+        env = several(options.pop("game"), check_int("n_games", trainer.n_games, 1), **options)
+    meter = _Meter(env if isinstance(env, BatchEnv) else env.batch, budget, name)
+    with seeded(seed):
+        policy = trainer.train(env, seed, meter.allowed)
     try:
         entrant = resolve(policy, observation, task.sets_tolls)
     except TypeError:
@@ -91,22 +70,49 @@ def train(task: Task | str, trainer: Any, seed: int = 0, budget: int = BUDGET) -
         ) from None
     if isinstance(entrant, Frozen):  # a bare function would forget what it observes
         policy = entrant
-    played, scores = _learning_curve(task, recorder, metric)
-    return Training(policy, played * steps_an_episode, scores)
+    return Training(policy, *meter.learning_curve(task))
 
 
-def _learning_curve(task: Task, recorder: Recorder, metric: str) -> tuple[np.ndarray, np.ndarray]:
-    """Return the episodes played in each game at each point, and the score since the last."""
-    if not (count := len(recorder.checkpoints)):
-        return np.zeros(0, int), np.zeros(0)
-    means = np.array([point.metrics[metric] for point in recorder.checkpoints])
-    values = np.diff(means * np.arange(1, count + 1)[:, None], axis=0, prepend=0)
-    levels = np.array([point.levels for point in recorder.checkpoints])
-    each_level_once = Episodes(task, "train", 0, len(recorder.scenario.levels))
-    zero, one = (anchor.mean(axis=1)[levels] for anchor in anchors_of(each_level_once)[:2])
-    stretches = np.array_split(np.arange(count), min(count, _CURVE_POINTS))
-    scores = [ratio((values - zero)[rows].sum(), (one - zero)[rows].sum()) for rows in stretches]
-    return np.array([rows[-1] + 1 for rows in stretches]), np.array(scores)
+class _Meter:
+    """Holds the trainer `name` to its budget on `batch`, and keeps each finished episode's metric.
+
+    Attributes:
+        allowed: How many steps it may take: as many whole episodes as fit the budget.
+    """
+
+    def __init__(self, batch: BatchEnv, budget: int, name: str) -> None:
+        self._per_step, self._budget, self._name = batch.n_games * batch.n_agents, budget, name
+        self.allowed = budget // (self._per_step * batch.max_cycles) * batch.max_cycles
+        if not self.allowed:
+            raise ValueError(
+                f"budget must be at least {self._per_step * batch.max_cycles:,}, for one episode "
+                f"with n_games={batch.n_games}; got {budget:,}"
+            )
+        self._steps = 0
+        self._episodes: list[tuple[int, np.ndarray, dict[str, np.ndarray]]] = []
+        batch.listeners.append(self)
+
+    def __call__(self, batch: BatchEnv) -> None:
+        if self._steps == self.allowed:
+            raise RuntimeError(
+                f"{self._name}.train played past its budget of {self._budget:,} agent-steps: "
+                f"it may call env.step {self.allowed:,} times, as its third argument says"
+            )
+        self._steps += 1
+        if batch.is_over and batch.final_metrics:
+            self._episodes.append((self._steps * self._per_step, batch.levels, batch.final_metrics))
+
+    def learning_curve(self, task: Task) -> tuple[np.ndarray, np.ndarray]:
+        """Return the agent-steps played at each point, and the score since the point before."""
+        if not self._episodes:
+            return np.zeros(0, int), np.zeros(0)
+        steps, levels, metrics = map(np.array, zip(*self._episodes, strict=True))
+        values = np.array([one[METRICS[task.score]] for one in metrics])
+        each_level_once = Trial(task, "train", 0, len(task.scenario("train").levels))
+        zero, one = (anchor.mean(axis=1)[levels] for anchor in anchors_of(each_level_once)[:2])
+        stretches = np.array_split(np.arange(len(steps)), min(len(steps), _CURVE_POINTS))
+        scores = [ratio((values - zero)[x].sum(), (one - zero)[x].sum()) for x in stretches]
+        return steps[[x[-1] for x in stretches]], np.array(scores)
 
 
 in_task = entrant_of

@@ -9,9 +9,9 @@ import pytest
 
 import mce_envs
 from mce_envs import games, metrics
-from mce_envs.arrays import NUMPY
-from mce_envs.core.spec import Spec
-from mce_envs.core.step import State, step
+from mce_envs.core.dynamics import State
+from mce_envs.core.repeated import PlayMemory
+from mce_envs.core.rng import Draws
 from mce_envs.statistics import EmpiricalCentroids, EmpiricalFrequencies
 
 GAPS = ("ne_gap", "mce_gap", "pure_ne_gap", "consensus_gap", "nash_conv", "cce_gap")
@@ -57,10 +57,11 @@ def test_frequencies_do_not_drift_at_ten_million_rounds():
     """This starts deep into a run; benchmarks/long_run.py plays all the rounds."""
     statistics, t = (EmpiricalFrequencies(), EmpiricalCentroids()), 9_999_999
     scenario, counts = mce_envs.Scenario(games.parallel_roads(1, 3)), np.full((3, 1, 1), t / 3)
-    spec = Spec(NUMPY, scenario, 1, np.arange(1), also_keep=statistics)
-    state = State(t, t, None, (), (counts.copy(), (counts, None)), (), None)
+    dynamics = mce_envs.batch_env(scenario, observation="own_frequencies", metrics=()).dynamics
+    assert dynamics.statistics == statistics[::-1]
+    state = State(t, t, None, PlayMemory(None, ((counts, None), counts.copy()), None))
     for action in [0, 1, 2] * 10:
-        state, now = step(spec, state, np.array([[action]]), None)
+        state, now = dynamics.step(state, np.array([[action]]), Draws(*np.empty((4, 1, 0))))
     assert all((now.read(statistic) == 1 / 3).all() for statistic in statistics)
 
 

@@ -100,9 +100,9 @@ def test_it_runs_under_jit_and_vmap():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"warm_up": -1, "others": "jsfp"}, "warm_up must be at least 0"),
+        ({"warm_up": -1, "others": "jsfp"}, "warm_up must be from 0 to"),
         ({"warm_up": 5}, "warm_up needs learners"),
-        ({"warm_up": 10**9, "others": "jsfp"}, "the warm-up's random numbers"),
+        ({"warm_up": 10**9, "others": "jsfp"}, "warm_up must be from 0 to 1,000,000"),
         ({"warm_up": 5, "others": [("jsfp", 4)]}, "add up to 6 players"),
     ],
 )

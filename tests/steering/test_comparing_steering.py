@@ -17,7 +17,7 @@ def few_wasteful(split):
     return tasks.get("tolls").scenario("test").levels[:5]
 
 
-FLEET = dataclasses.replace(tasks.get("fleet"), levels=few_calm, rounds=8, warm_up=5)
+FLEET = dataclasses.replace(tasks.get("fleet"), levels=few_calm, rounds=8)
 TOLLS = dataclasses.replace(tasks.get("tolls"), levels=few_wasteful, rounds=8)
 
 

@@ -13,6 +13,7 @@ import mce_envs
 from mce_envs import Scenario, authorities, changes, games, tasks
 from mce_envs.games import CongestionGame
 from mce_envs.games.optimum import highest_welfare
+from mce_envs.tasks.scores import Trial, anchors_of
 
 FLEET, TOLLS = tasks.get("fleet"), tasks.get("tolls")
 
@@ -43,20 +44,28 @@ def braess(split):
 
 
 def test_the_fleets_score_and_travel_times_by_hand():
-    # Nine or ten drivers settle on the short road. With four agents on the slow road, which costs
-    # 1, the other six pay 0.6, so the mean is 0.76; five on each would pay 0.75.
-    task = dataclasses.replace(FLEET, levels=pigou, seats=(0, 1, 2, 3), warm_up=200, rounds=200)
-    result = tasks.evaluate(task, lambda seen: np.zeros(seen.shape[:2], int), episodes=6)
-    (fleet_before, fleet), (others_before, others) = result.travel_times.values()
-    before = 0.4 * fleet_before + 0.6 * others_before
-    assert 0.91 - 1e-9 <= before <= 1 + 1e-9
-    assert (fleet, others) == pytest.approx((1, 0.6), abs=0.005)
-    assert result.score == pytest.approx((before - 0.4 - 0.6 * others) / (before - 0.75))
+    # Alone, all ten drivers take the short road and pay 1. With four agents on the slow road, which
+    # costs 1, the other six pay 0.6, so the mean is 0.76; five on each would pay 0.75.
+    def short_road(seen):
+        return np.ones(seen.shape[:2], int)
+
+    seats = {"others": short_road, "seats": 4, "warm_up": 2}
+    task = dataclasses.replace(FLEET, levels=pigou, environment=seats)
+    result = tasks.evaluate(task, lambda seen: np.zeros(seen.shape[:2], int), episodes=2)
+    assert result.travel_times == {
+        "fleet": pytest.approx((1, 1)),
+        "others": pytest.approx((1, 0.6)),
+    }
+    assert result.score == pytest.approx((1 - 0.76) / (1 - 0.75))
 
 
 def test_the_tolls_score_by_hand():
-    task = dataclasses.replace(TOLLS, levels=braess, changes=(), tollable=(4,), max_toll=30)
-    assert tasks.evaluate(task, "no_tolls").score == 0
+    # Braess's drivers pay 92 when they are left alone, and 83 without the bridge, which is best.
+    task = dataclasses.replace(
+        TOLLS, levels=braess, changes=(), environment={"tollable": (4,), "max_toll": 30}
+    )
+    zero, one, _ = anchors_of(Trial(task, "test", 0, 5))
+    assert (zero[:, -1].mean(), one.mean()) == pytest.approx((-92, -83), abs=0.1)
     assert tasks.evaluate(task, "constant:amounts=[30]").by_round[-1] == pytest.approx(1, abs=0.01)
     assert not tasks.evaluate(task, "marginal").ranked
 
@@ -75,12 +84,10 @@ def test_evaluate_plays_the_episodes_of_the_tasks_environments():
 
 
 def test_no_authority_passes_the_optimum_in_any_round():
-    from mce_envs.tasks.scores import Episodes, anchors_of
-
-    episodes = Episodes(TOLLS, "test", 0, 12)
+    episodes = Trial(TOLLS, "test", 0, 12)
     zero, one, _ = anchors_of(episodes)
     assert np.ptp(one, axis=1).max() > 0.1  # incidents move it
-    assert (episodes.play("marginal").values <= one + 1e-12).all()
+    assert (episodes.play(authorities.Marginal()).values <= one + 1e-12).all()
     assert zero.sum() / one.sum() > 1.25
 
 
@@ -149,7 +156,7 @@ def test_a_users_trainer_gets_the_toll_environment():
 
 def test_a_fleet_trains_on_a_budget_of_its_own_seats_steps():
     pytest.importorskip("stable_baselines3")
-    task = dataclasses.replace(FLEET, levels=small, warm_up=2)
+    task = dataclasses.replace(FLEET, levels=small)
     assert tasks.train(task, "ppo:n_games=2", budget=3000).steps.tolist() == [2 * 24 * 48]
 
 

@@ -157,7 +157,7 @@ def test_sb3s_checker_and_vector_form():
         ([0, np.nan], "tolls of an action must be finite"),
         ([0.5], "one toll per tollable resource"),
         (0.5, "one toll per tollable resource"),
-        (["a", "b"], "the action must hold real numbers"),
+        (["a", "b"], "the authority must hold real numbers"),
     ],
 )
 def test_a_bad_action_is_refused_and_changes_nothing(action, message):

@@ -41,9 +41,12 @@ def test_the_jax_environment_pays_as_the_level_does(name):
     game, actions = options["game"].levels[5], np.arange(env.n_agents) % env.n_actions
     _, observations, rewards, *_ = env.step(key, env.reset(key, 5)[0], actions)
     assert observations.shape == mce_envs.batch_env(**options).reset()[0].shape[1:]
-    # An incident may already have raised a cost.
-    assert (rewards <= game.payoffs(actions) + 1e-5).all()
-    assert np.isclose(rewards, game.payoffs(actions), atol=1e-5).any()
+    calm = mce_envs.functional_env(**options | {"game": mce_envs.Scenario(options["game"].levels)})
+    exact = calm.step(key, calm.reset(key, 5)[0], actions)[2]
+    np.testing.assert_allclose(exact, game.payoffs(actions), rtol=1e-6)
+    # An incident may already have raised a cost, by at most its factor.
+    factors = rewards / exact
+    assert 1 - 1e-6 <= factors.min() <= factors.max() <= options["game"].largest_factor + 1e-6
 
 
 def test_the_task_has_a_module_and_an_id(name):

@@ -1,19 +1,18 @@
-"""`play`: a loop over `step`, with learners in all seats and no environment in between."""
+"""`rollout`: an entrant plays a dynamics with no environment in between. `play` is its front."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
+from mce_envs.agents.base import Entrant
+from mce_envs.agents.entrants import make_players
 from mce_envs.arrays import NUMPY, Array, get_engine
-from mce_envs.core.recorder import Checkpoint, Recorder, Run, Scores, Stop
+from mce_envs.core.dynamics import Dynamics, State
+from mce_envs.core.options import make_dynamics
+from mce_envs.core.recorder import Recorder, Run, Scores, Stop
 from mce_envs.core.rng import Draws, Rng, checked_seeds, row_of
-from mce_envs.core.spec import Spec
-from mce_envs.core.step import State, draw_levels, reset, step
-from mce_envs.registry import GameLike, make_game
-from mce_envs.scenario import as_scenario
+from mce_envs.registry import GameLike
 
-Progress = tuple[State, Scores]
+_SoFar = tuple[State, Any, Scores]  # of the dynamics, the entrant and the recorder
 
 
 def play(
@@ -59,45 +58,70 @@ def play(
         >>> run.metrics["pure_ne_gap"][:, -1].tolist(), run.counts[:, -1].tolist()
         ([0.0], [[2, 2, 2]])
     """
-    e, scenario = get_engine(engine, device, precision), as_scenario(make_game(game))
     if progress is not None and not callable(progress):
         raise TypeError(f"progress must be a function of the rounds played, got {progress!r:.60}")
-    seeds = checked_seeds(seed, n_games)
+    e, seeds = get_engine(engine, device, precision), checked_seeds(seed, n_games)
     if n_games is None:
         n_games = len(seeds) if isinstance(seeds, list) else 1
-    recorder = Recorder(scenario, rounds, metrics, at, tail, n_games, e)
-    spec = Spec(e, scenario, n_games, np.arange(0), learner)
-    rng = Rng(precision, n_games, spec.draws_at_reset, spec.draws_per_round, for_policy=True)
+    dynamics = make_dynamics(e, game, n_games, {"metrics": ()}, "rollout")[1]
+    recorder = Recorder(dynamics.scenario, rounds, metrics, at, tail, n_games, e)
+    return rollout(dynamics, make_players(learner), recorder, seeds, level, progress)
 
-    def one_round(
-        stop: Stop, so_far: Progress, random: Draws[Array]
-    ) -> tuple[Progress, Checkpoint | None]:
-        state, now = step(spec, so_far[0], None, random)
-        scores, checkpoint = recorder.consume(stop, so_far[1], now)
-        return (state, scores), checkpoint
 
-    def quiet_rounds(so_far: Progress, block: Draws[Array], begin: int, end: int) -> Progress:
+def rollout(
+    dynamics: Dynamics,
+    entrant: Entrant | None,
+    recorder: Recorder,
+    seed: Any,
+    level: Any = None,
+    progress: Callable[[int], Any] | None = None,
+) -> Run:
+    """Play one episode of the recorder's length, with `entrant` in the agents' seats.
+
+    With None the agents stay out: learners keep all seats, and nobody sets tolls.
+    """
+    e, agents = dynamics.engine, None if entrant is None else dynamics.seat(entrant)
+    at_reset, per_round = dynamics.draws_at_reset, dynamics.draws_per_round
+    if agents:
+        at_reset = at_reset._replace(
+            noise=at_reset.noise + agents.noise, actions=agents.draws_at_reset
+        )
+        per_round = per_round._replace(noise=at_reset.noise, actions=agents.draws_per_round)
+    rng = Rng(e.precision, dynamics.n_games, at_reset, per_round, for_policy=True)
+
+    def one_round(stop: Stop, so_far: _SoFar, random: Draws[Array]) -> tuple[_SoFar, Any]:
+        state, memory, scores = so_far
+        state, now = dynamics.step(state, memory and memory.actions, random)
+        if agents:
+            memory = agents.after(memory, now, now.rewards, e.asarray(random.actions))
+        scores, checkpoint = recorder.consume(stop, scores, now)
+        return (state, memory, scores), checkpoint
+
+    def quiet_rounds(so_far: _SoFar, block: Draws[Array], begin: int, end: int) -> _SoFar:
         block = Draws(*map(e.asarray, block))
         return e.loop(lambda s, i: one_round(None, s, row_of(block, i))[0], so_far, begin, end)
 
     stop_round, stretch = e.compile_briefly(one_round, n_static=1), e.compile_briefly(quiet_rounds)
-    random = rng.reset(seeds, rounds)
+    dynamics.prepare(recorder.rounds)
+    random = rng.reset(seed, recorder.rounds)
     levels = (
-        draw_levels(NUMPY, spec, random)
+        dynamics.draw_levels(NUMPY, random)
         if level is None
-        else scenario.checked_level(level, n_games)
+        else dynamics.scenario.checked_level(level, dynamics.n_games)
     )
     with e.scope():
-        state = reset(spec, levels, rounds, random)[0]
-    while recorder.played < rounds:
+        state, now = dynamics.reset(levels, recorder.rounds, random)
+        memory = agents and agents.start(now, e.asarray(random.actions))
+        for random in rng.before_episode(dynamics.warm_up, dynamics.draws_in_warm_up):
+            state = dynamics.rehearse(state, random)
+    while recorder.played < recorder.rounds:
+        so_far = state, memory, recorder.scores
         if stop := recorder.next_stop():
-            (state, scores), checkpoint = stop_round(
-                stop, (state, recorder.scores), rng.next_round()
-            )
+            (state, memory, scores), checkpoint = stop_round(stop, so_far, rng.next_round())
             recorder.advance(1, scores, checkpoint)
         else:
             block, begin, end = rng.block(recorder.quiet_rounds())
-            state, scores = stretch((state, recorder.scores), block, begin, end)
+            state, memory, scores = stretch(so_far, block, begin, end)
             recorder.advance(end - begin, scores, None)
         if progress is not None:
             progress(recorder.played)
