@@ -140,8 +140,7 @@ class Recorder:
         self._vehicles = first.vehicles_per_player if isinstance(first, CongestionGame) else None
         per_point = first.n_actions + first.n_players * len(self._info.per_player)
         per_point += self.scenario.n_resources * bool(self._vehicles) + self.scenario.effects_size
-        if at is None and self.scenario.changes:
-            at = self.scenario.rounds_to_record(self.rounds)
+        at = default_rounds(self.scenario, self.rounds) if at is None else at
         self._at = _checkpoints(self.rounds, at, n_games * per_point)
         self._tail_start = None
         if tail is not None:
@@ -242,9 +241,14 @@ def _after(now: Round, statistics: Sequence[Statistic], totals: Tally) -> tuple[
     return Tally(counted.t, counted.update(statistics, totals.values)), counted
 
 
+def default_rounds(scenario: Scenario, rounds: int) -> list[int]:
+    """Return the rounds at which a run takes its metrics: log-spaced, or even under changes."""
+    if scenario.changes:
+        return scenario.rounds_to_record(rounds)
+    return np.unique(np.geomspace(1, rounds, _DEFAULT_POINTS).round().astype(np.int64)).tolist()
+
+
 def _checkpoints(rounds: int, at: Any, per_point: int) -> list[int]:
-    if at is None:
-        at = np.unique(np.geomspace(1, rounds, _DEFAULT_POINTS).round().astype(np.int64))
     if isinstance(at, range | list | tuple):
         check_size("the record", len(at[:MAX_CELLS]) * per_point, "give fewer rounds in `at`")
     given = check_list("at", at, "rounds")
