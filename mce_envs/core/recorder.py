@@ -14,7 +14,7 @@ from mce_envs.core.info import Info
 from mce_envs.games import CongestionGame, Game
 from mce_envs.games.params import Effects
 from mce_envs.scenario import Scenario, as_scenario
-from mce_envs.statistics import FREQUENCIES, RETURNS, Count, Round, Statistic, in_order
+from mce_envs.statistics import CENTROIDS, FREQUENCIES, RETURNS, Count, Round, Statistic, in_order
 
 _DEFAULT_POINTS = 50
 
@@ -33,6 +33,7 @@ class Run:
         rounds: The k rounds at which metrics were taken, counted from 1; always a NumPy array.
         metrics: Each metric at those rounds, (games, k); (games, k, n) for one per player.
         counts: The number of players who chose each action at those rounds, (games, k, m).
+        centroids: The mean of all players' frequencies at those rounds, (games, k, m).
         frequencies: The empirical frequencies at the end, (games, n, m).
         actions: The actions of the last round, (games, n).
         returns: Each player's summed payoff, (games, n).
@@ -51,6 +52,7 @@ class Run:
     tail_metrics: dict[str, Array]
     levels: Array = None
     link_flows: Array = None
+    centroids: Array = None
     _games: Sequence[Game] = field(default=(), compare=False)
     _played: Sequence[tuple[Array, Effects]] = field(default=(), compare=False)
 
@@ -97,6 +99,7 @@ class Checkpoint(NamedTuple):
     metrics: dict[str, Array]
     counts: Array
     link_flows: Array | None
+    centroids: Array
     levels: Array
     tail_metrics: dict[str, Array]
     actions: Array | None
@@ -135,10 +138,10 @@ class Recorder:
         )
         self._info = Info(self.scenario, metrics)
         self._of_tail = in_order(self._info.statistics)
-        self._of_whole = in_order([*self._of_tail, FREQUENCIES, RETURNS])
+        self._of_whole = in_order([*self._of_tail, FREQUENCIES, CENTROIDS, RETURNS])
         first = self.scenario.levels[0]
         self._vehicles = first.vehicles_per_player if isinstance(first, CongestionGame) else None
-        per_point = first.n_actions + first.n_players * len(self._info.per_player)
+        per_point = 2 * first.n_actions + first.n_players * len(self._info.per_player)
         per_point += self.scenario.n_resources * bool(self._vehicles) + self.scenario.effects_size
         at = default_rounds(self.scenario, self.rounds) if at is None else at
         self._at = _checkpoints(self.rounds, at, n_games * per_point)
@@ -176,12 +179,14 @@ class Recorder:
             return Scores(whole, tail), None
         e, game, counts = now.engine, now.game, now.outcome.counts
         level, flows = game.params.level, None
+        chosen = after_whole.read(CENTROIDS) * e.constant(game.headcounts)
         if self._vehicles and isinstance(game, CongestionGame):
             flows = game.loads_of(e, counts) * self._vehicles
         return Scores(whole, tail), Checkpoint(
             metrics=self._measured(after_whole),
             counts=e.astype(e.permute(e.sum_over_players(counts), (1, 0)), e.index),
             link_flows=flows,
+            centroids=e.permute(e.sum_over_players(chosen), (1, 0)) / game.n_players,
             levels=e.full((self.n_games,), 0, e.index) if level is None else level[:, 0],
             tail_metrics=self._measured(after_tail) if stop == "tail" else {},
             actions=now.outcome.actions,
@@ -203,7 +208,7 @@ class Recorder:
         if self.played < self.rounds:
             raise RuntimeError(f"only {self.played} of {self.rounds} rounds have been played")
         e, last = self.engine, self.checkpoints[-1]
-        metrics, counts, flows, *_ = zip(*self.checkpoints, strict=True)
+        metrics, counts, flows, centroids, *_ = zip(*self.checkpoints, strict=True)
         end = Round(e, self.scenario.stacked, self.n_games, self.rounds)
         end.recall(self._of_whole, self.scores.whole.values)
         with e.scope():
@@ -220,6 +225,7 @@ class Recorder:
                 tail_metrics=last.tail_metrics and self._info.in_order(last.tail_metrics),
                 levels=last.levels,
                 link_flows=e.xp.stack(flows, axis=1) if self._vehicles else None,
+                centroids=e.xp.stack(centroids, axis=1),
                 _games=self.scenario.levels,
                 _played=[(row.levels, row.effects) for row in self.checkpoints],
             )

@@ -124,3 +124,10 @@ def test_ctrl_c_stops_a_run_and_leaves_the_game_usable():
     with pytest.raises(KeyboardInterrupt):
         mce_envs.play(GAME, "jsfp", 10**9, progress=interrupt)
     np.testing.assert_array_equal(mce_envs.play(GAME, "jsfp", 20).returns, before)
+
+
+def test_the_centroids_are_the_running_mean_of_the_counts():
+    game = mce_envs.games.CongestionGame([[0, 1], [1, 2]], [[[0], [1]]] * 2, [2, 5])
+    run = mce_envs.play(game, "random", 6, n_games=3, at=range(1, 7))
+    expected = run.counts.cumsum(axis=1) / (7 * run.rounds[:, None])
+    np.testing.assert_allclose(run.centroids, expected)
