@@ -63,8 +63,20 @@ def cities(split: str) -> list[Game]:
     return [level(seed) for seed in SEEDS[split]]
 
 
+def cities_with_shortest_routes(split: str) -> list[Game]:
+    """Return `cities`, but with routes through Sioux Falls that are the same on every machine."""
+    if split != "transfer":
+        return cities(split)
+    from mce_envs import networks  # it loads SciPy and pandas
+
+    return [networks.load("SiouxFalls", vehicles_per_player=100, k_shortest=_ACTIONS)]
+
+
 def published_city(name: str, vehicles_per_player: float) -> Game:
-    """Return a published road network with as many actions as the other levels."""
+    """Return a published road network with as many actions as the other levels.
+
+    Its routes are those of an assignment, in which the version of SciPy breaks ties.
+    """
     from mce_envs import networks  # it loads SciPy and pandas
 
     with warnings.catch_warnings(action="ignore", category=networks.RoutesCutWarning):

@@ -1,5 +1,7 @@
 """The table of tasks. A released task never changes: add a row with the next version."""
 
+from dataclasses import replace
+
 from mce_envs.changes import Incidents
 from mce_envs.checks import lookup
 from mce_envs.tasks import levels
@@ -8,6 +10,14 @@ from mce_envs.tasks.task import STANDARD, Task
 _INCIDENTS = Incidents(rate=0.02, duration=12, factor=2.5)
 _DRIVERS = "jsfp:willingness=0.15"
 _OTHER_DRIVERS = (("regret_matching", 20), ("proportional", 20), ("q_learning", 20))
+_CITY = Task(
+    "city",
+    1,
+    "Cross a city with incidents, from one's own travel times.",
+    levels.cities,
+    "payoff",
+    changes=(Incidents(rate=0.01, duration=12, factor=2.5),),
+)
 
 TASKS = (
     Task("settle", 1, "Reach the equilibrium of unknown roads fast.", levels.roads, "regrets"),
@@ -37,14 +47,8 @@ TASKS = (
         levels.crowded_choices,
         "centroid",
     ),
-    Task(
-        "city",
-        1,
-        "Cross a city with incidents, from one's own travel times.",
-        levels.cities,
-        "payoff",
-        changes=(Incidents(rate=0.01, duration=12, factor=2.5),),
-    ),
+    _CITY,
+    replace(_CITY, version=2, levels=levels.cities_with_shortest_routes),
     Task(
         "fleet",
         1,

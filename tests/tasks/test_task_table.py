@@ -32,11 +32,25 @@ PINS = {
     ("tolls-v1", "validation"): -18078.284,
     ("tolls-v1", "test"): -18168.146,
     ("tolls-v1", "transfer"): -17688.132,
+    ("city-v2", "transfer"): -4035350.852,
+}
+# These tasks share their levels.
+PINS |= {
+    (twin, split): PINS[name, split]
+    for name, twins in (
+        ("settle-v1", ("incidents-v1", "noisy-v1", "bandit-v1")),
+        ("city-v1", ["city-v2"]),
+    )
+    for twin in twins
+    for split in tasks.SPLITS
+    if (name, split) in PINS
 }
 
 
 @pytest.mark.parametrize(("name", "split"), PINS)
 def test_the_levels_are_pinned(name, split):
+    if (name, split) == ("city-v2", "transfer") and "MCE_ENVS_DATA" not in os.environ:
+        pytest.skip("MCE_ENVS_DATA does not name the published networks")
     levels = tasks.get(name).scenario(split).levels
     actions = np.arange(levels[0].n_players) % levels[0].n_actions
     assert sum(game.payoffs(actions).sum() for game in levels) == pytest.approx(PINS[name, split])
