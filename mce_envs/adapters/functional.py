@@ -26,12 +26,14 @@ class FunctionalState(NamedTuple):
         round: The number of rounds played in this episode.
         level: The level of this episode.
         valid: Whether every action of this episode was in range.
+        overview: What `global_state` returns.
         words: The rest of the core's state, each float64 as its two halves.
     """
 
     round: Array
     level: Array
     valid: Array
+    overview: Array
     words: Any
 
 
@@ -57,6 +59,7 @@ class FunctionalEnv:
         self.max_cycles = check_int("max_cycles", dynamics.max_cycles, 1, np.iinfo(np.int32).max)
         self.n_actions, self.action_shape = dynamics.scenario.n_actions, dynamics.action_shape
         self.metric_names, self.observation_size = dynamics.info.names, dynamics.observer.shape[2]
+        (self.state_size,) = dynamics.state_space().shape
         self._reset, self._step = e.compile(self._begun), e.compile(self._advanced)
 
     def reset(
@@ -88,6 +91,10 @@ class FunctionalEnv:
         state, results = self._step(key, state, actions)
         return state, *jax.tree.map(e.hand_back, results)
 
+    def global_state(self, state: FunctionalState) -> Array:
+        """Return what a centralised critic sees, in float32: `state()` of the other forms."""
+        return state.overview
+
     def _begun(self, key: Array, level: Array | None) -> tuple[FunctionalState, tuple[Any, ...]]:
         e, dynamics = self.engine, self.dynamics
 
@@ -103,7 +110,8 @@ class FunctionalEnv:
             state = e.loop(rehearse, state, 0, dynamics.warm_up)
         observations, _, metrics = dynamics.observe(now)
         words = to_words(state._replace(params=None))  # gathering them again is as fast
-        first = FunctionalState(e.full((), 0, e.index), e.astype(levels[0], e.index), valid, words)
+        level, overview = e.astype(levels[0], e.index), self._overview(state, None)
+        first = FunctionalState(e.full((), 0, e.index), level, valid, overview, words)
         return first, (self._per_agent(observations), self._unless_invalid(valid, metrics))
 
     def _advanced(
@@ -117,9 +125,13 @@ class FunctionalEnv:
         observations, *results = dynamics.observe(now)
         rewards, metrics = self._unless_invalid(valid, results)
         words = to_words(state._replace(params=None))
-        after = FunctionalState(before.round + 1, before.level, valid, words)
+        overview = self._overview(state, dynamics.keep(now))
+        after = FunctionalState(before.round + 1, before.level, valid, overview, words)
         is_over = after.round >= self.max_cycles
         return after, (self._per_agent(observations), rewards, is_over, metrics)
+
+    def _overview(self, state: State, last: Any) -> Array:
+        return self.dynamics.global_state(state, last)[0].astype(np.float32)
 
     def _draw(self, key: Array, counts: Draws[int]) -> Draws[Array]:
         # JAX cannot draw 64 bits inside a caller's `vmap` unless float64 is enabled there too.

@@ -105,3 +105,13 @@ def test_the_example_gains_most_of_what_an_equilibrium_gains_over_random_play():
     equilibrium = mce_envs.play(game, "jsfp").metrics["welfare"][0, -1]
     welfare = example["train"](game, KEY)["welfare"]
     assert welfare[-1] - random > 0.9 * (equilibrium - random)
+
+
+def test_the_global_state_is_that_of_the_other_forms():
+    game, key = games.parallel_roads(5, 3), jax.random.key(0)
+    env, other = mce_envs.functional_env(game, max_cycles=4), mce_envs.batch_env(game, max_cycles=4)
+    state, _ = env.reset(key)[0], other.reset(seed=0)
+    for actions in np.random.default_rng(0).integers(3, size=(3, 5)):
+        np.testing.assert_array_equal(env.global_state(state), other.state()[0])
+        state, _ = env.step(key, state, actions)[0], other.step(actions[None])
+    assert env.state_size == len(other.state()[0])
