@@ -39,7 +39,3 @@ NAMED: dict[str, type[Learner]] = {
 # Those that play as they are: `learned` needs weights.
 LEARNERS = {name: kind for name, kind in NAMED.items() if kind is not Learned}
 entrants.register(NAMED.copy)
-
-
-def from_spec(text: str, table: object) -> object:
-    return resolve(text)

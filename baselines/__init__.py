@@ -4,11 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mce_envs.baselines.experiments.api import compare
+    from mce_envs.baselines.experiments.comparison import compare
     from mce_envs.baselines.references import price_of_anarchy, reference_values
     from mce_envs.baselines.reporting.report import write_report
-    from mce_envs.baselines.reporting.results import Results
-    from mce_envs.baselines.reporting.task_results import leaderboard
+    from mce_envs.baselines.reporting.results import Results, leaderboard
 
 __all__ = [
     "Results",
@@ -21,8 +20,8 @@ __all__ = [
 
 _HOMES = {
     "Results": "reporting.results",
-    "compare": "experiments.api",
-    "leaderboard": "reporting.task_results",
+    "compare": "experiments.comparison",
+    "leaderboard": "reporting.results",
     "price_of_anarchy": "references",
     "reference_values": "references",
     "write_report": "reporting.report",

@@ -12,6 +12,8 @@ _RESAMPLES = 1999
 _NUMBERS_AT_ONCE = 2**22
 
 Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+"""How often each resample draws each run: (resamples, games, seeds)."""
 
 
 class Estimate(NamedTuple):
@@ -28,10 +30,8 @@ def mean_across_seeds(values: Floats) -> Estimate:
     >>> [round(float(x), 1) for x in mean_across_seeds(np.array([1.0, 3.0]))]
     [2.0, -10.7, 14.7]
     """
-    mean, n_seeds = values.mean(axis=-1), values.shape[-1]
-    if n_seeds == 1:
-        return _without_interval(mean)
-    margin = stats.t.isf(_TAIL, n_seeds - 1) * values.std(axis=-1, ddof=1) / n_seeds**0.5
+    mean = values.mean(axis=-1)
+    margin = _deviations(values.shape[-1]) * values.std(axis=-1) / values.shape[-1] ** 0.5
     return Estimate(mean, mean - margin, mean + margin)
 
 
@@ -45,15 +45,15 @@ def interquartile_mean(values: Floats) -> Floats:
 
 
 def interquartile_mean_across_games(scores: Floats) -> Estimate:
-    """Return the interquartile mean of all `scores`, of shape (games, seeds), with its interval.
+    """Return the interquartile mean of all `scores`, of shape (games, seeds), with its interval."""
 
-    The games are fixed, so seeds are resampled within each game.
-    """
+    def statistic(counts: Counts) -> Floats:
+        return interquartile_mean(_drawn(scores, counts).reshape(len(counts), -1))
+
     ordered, cut = np.sort(scores, axis=None), scores.size // 4
     # A run moves the statistic only as far as it lies within the middle half.
     variances = scores.clip(ordered[cut], ordered[-cut - 1]).var(axis=1)
-    resampled = _resampled(scores, interquartile_mean)
-    return _widened(interquartile_mean(scores.ravel()), resampled, variances, scores.shape[1])
+    return _widened(_bootstrap(statistic, *scores.shape), variances, scores.shape[1])
 
 
 def typical_rounds(rounds: Floats) -> Estimate:
@@ -66,20 +66,16 @@ def typical_rounds(rounds: Floats) -> Estimate:
     465.0
     """
 
-    def statistic(runs: Floats) -> Floats:
-        by_game = np.sort(runs.reshape(*runs.shape[:-1], *rounds.shape), axis=-1)
-        return interquartile_mean(by_game[..., (n_seeds - 1) // 2])
+    def statistic(counts: Counts) -> Floats:
+        return interquartile_mean(np.sort(_drawn(rounds, counts))[..., (n_seeds - 1) // 2])
 
-    n_seeds = rounds.shape[1]
-    value = statistic(rounds.ravel())
-    if n_seeds == 1:
-        return _without_interval(value)
-    ordered, beyond = np.sort(_resampled(rounds, statistic)), int(_TAIL * _RESAMPLES)
+    n_games, n_seeds = rounds.shape
+    values = _bootstrap(statistic, n_games, n_seeds)
+    value, (low, high) = values[0], np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
     # Few seeds resample to too narrow a range, so it also spans Student's t on a log scale.
-    logs = np.log(ordered[np.isfinite(ordered)])
-    factor = np.exp(_deviations(n_seeds) * (logs - logs[0]).std()) if len(logs) else 1
-    low, high = min(ordered[beyond], value / factor), max(ordered[-beyond - 1], value * factor)
-    return Estimate(value, np.maximum(low, 1), high)
+    logs = np.log(values[np.isfinite(values)])
+    factor = np.exp(_deviations(n_seeds) * ((logs - logs[0]).std() if len(logs) else 0))
+    return Estimate(value, np.clip(value / factor, 1, low), np.maximum(high, value * factor))
 
 
 def probability_of_improvement(x: Floats, y: Floats) -> Estimate:
@@ -91,13 +87,20 @@ def probability_of_improvement(x: Floats, y: Floats) -> Estimate:
     >>> float(probability_of_improvement(np.array([[1.0, 3.0]]), np.array([[1.0, 2.0]])).value)
     0.625
     """
-    random, n_seeds = np.random.default_rng(0), x.shape[1]
-    per_game = []
-    for ours, theirs in zip(x, np.sort(y, axis=1), strict=True):
-        below = np.pad(_weights(random, n_seeds).cumsum(axis=1), ((0, 0), (1, 0)))
-        beaten = sum(below[:, np.searchsorted(theirs, ours, side)] for side in ("left", "right"))
-        per_game.append((_weights(random, n_seeds) * beaten).sum(axis=1) / 2)
-    return _mean_of_shares(np.array(per_game), n_seeds)
+    n_games, n_seeds = x.shape
+    # For each run of x: how many runs of y are below it, and how many are not above it.
+    places = [
+        np.array([np.searchsorted(b, a, side) for a, b in zip(x, np.sort(y), strict=True)])
+        for side in ("left", "right")
+    ]
+
+    def by_game(counts: Counts) -> Floats:
+        ours, theirs = np.split(counts, 2, axis=1)
+        below = np.pad(theirs.cumsum(axis=-1), ((0, 0), (0, 0), (1, 0)))
+        beaten = sum(np.take_along_axis(below, place[None], axis=-1) for place in places) / 2
+        return np.sum(ours * beaten, axis=-1) / n_seeds**2
+
+    return _mean_share(_bootstrap(by_game, 2 * n_games, n_seeds), n_seeds)
 
 
 def performance_profile(scores: Floats, thresholds: Floats) -> Estimate:
@@ -106,62 +109,59 @@ def performance_profile(scores: Floats, thresholds: Floats) -> Estimate:
     >>> performance_profile(np.array([[0.0, 1.0], [2.0, 3.0]]), np.array([0.0, 2.5])).value.tolist()
     [0.75, 0.25]
     """
-    random, n_seeds = np.random.default_rng(0), scores.shape[1]
-    per_game = [_weights(random, n_seeds) @ (runs[:, None] > thresholds) for runs in scores]
-    return _mean_of_shares(np.array(per_game), n_seeds)
+    above, n_seeds = (scores[..., None] > thresholds).astype(float), scores.shape[1]
+
+    def by_game(counts: Counts) -> Floats:
+        return (counts.swapaxes(0, 1) @ above).swapaxes(0, 1) / n_seeds
+
+    return _mean_share(_bootstrap(by_game, *scores.shape), n_seeds)
 
 
-def _weights(random: np.random.Generator, n_seeds: int) -> Floats:
-    """Return each seed's weight in the sample itself, and then in each resample."""
-    offsets = n_seeds * np.arange(_RESAMPLES)[:, None]
-    drawn = random.integers(n_seeds, size=(_RESAMPLES, n_seeds)) + offsets
-    counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-    return np.vstack([np.ones(n_seeds), counts], dtype=np.float64) / n_seeds
+def _bootstrap(statistic: Callable[[Counts], Floats], n_games: int, n_seeds: int) -> Floats:
+    """Return `statistic` of the sample itself, and then of each resample.
+
+    The games are fixed, so seeds are resampled within each game.
+    """
+    random, batch = np.random.default_rng(0), max(1, _NUMBERS_AT_ONCE // (n_games * n_seeds))
+    values = [statistic(np.ones((1, n_games, n_seeds), np.int64))]
+    for done in range(0, _RESAMPLES, batch):
+        rows = min(batch, _RESAMPLES - done) * n_games
+        drawn = random.integers(n_seeds, size=(rows, n_seeds)) + n_seeds * np.arange(rows)[:, None]
+        counts = np.bincount(drawn.ravel(), minlength=drawn.size)
+        values.append(statistic(counts.reshape(-1, n_games, n_seeds)))
+    return np.concatenate(values)
 
 
-def _mean_of_shares(per_game: Floats, n_seeds: int) -> Estimate:
-    """Average shares, (games, 1 + resamples, ...), of which the first is the sample's own."""
-    means = per_game.mean(axis=0)
-    estimate = _widened(means[0], means[1:], per_game.var(axis=1), n_seeds)
+def _drawn(runs: Floats, counts: Counts) -> Floats:
+    """Return the runs that each resample draws, in the shape of `counts`."""
+    return np.broadcast_to(runs, counts.shape).repeat(counts.ravel()).reshape(counts.shape)
+
+
+def _mean_share(by_game: Floats, n_seeds: int) -> Estimate:
+    """Average bootstrapped shares, (1 + resamples, games, ...), over the games."""
+    estimate = _widened(by_game.mean(axis=1), by_game.var(axis=0), n_seeds)
     return Estimate(*(np.clip(part, 0, 1) for part in estimate))
 
 
-def _resampled(values: Floats, statistic: Callable[[Floats], Floats]) -> Floats:
-    """Return `statistic` of all runs, for each resample of the seeds within each game."""
-    random, (n_games, n_seeds) = np.random.default_rng(0), values.shape
-    batch, results = max(1, _NUMBERS_AT_ONCE // values.size), []
-    for done in range(0, _RESAMPLES, batch):
-        seeds = random.integers(n_seeds, size=(min(batch, _RESAMPLES - done), n_games, n_seeds))
-        results.append(
-            statistic(values[np.arange(n_games)[:, None], seeds].reshape(len(seeds), -1))
-        )
-    return np.concatenate(results)
-
-
-def _widened(value: Floats, resampled: Floats, variances: Floats, n_seeds: int) -> Estimate:
-    """Return the percentile interval, stretched as far as Student's t asks.
+def _widened(values: Floats, variances: Floats, n_seeds: int) -> Estimate:
+    """Return the percentile interval of bootstrapped `values`, stretched as Student's t asks.
 
     The degrees of freedom are Welch and Satterthwaite's, from the `variances` of the games: where
     one game carries the noise, only its seeds count.
     """
-    if n_seeds == 1:
-        return _without_interval(value)
-    largest = variances.max(axis=0)
+    value, largest = values[0], variances.max(axis=0)
     shares = variances / np.where(largest > 0, largest, 1)
     games = np.maximum(shares.sum(axis=0), 1) ** 2 / np.maximum((shares**2).sum(axis=0), 1)
     stretch = _deviations(n_seeds, games) / stats.norm.isf(_TAIL)
-    low, high = value + stretch * (np.quantile(resampled, [_TAIL, 1 - _TAIL], axis=0) - value)
+    low, high = value + stretch * (np.quantile(values[1:], [_TAIL, 1 - _TAIL], axis=0) - value)
     return Estimate(value, np.minimum(low, value), np.maximum(high, value))
 
 
-def _deviations(n_seeds: int, games: Floats | int = 1) -> Floats:
-    """Return how many of the bootstrap's standard deviations an interval should reach out."""
+def _deviations(n_seeds: int, games: Floats | int = 1) -> Floats | float:
+    """Return how many plug-in standard errors an interval reaches out; NaN for one seed."""
+    if n_seeds == 1:
+        return np.nan
     return stats.t.isf(_TAIL, games * (n_seeds - 1)) * np.sqrt(n_seeds / (n_seeds - 1))
-
-
-def _without_interval(value: Floats) -> Estimate:
-    nothing = np.full_like(value, np.nan)
-    return Estimate(value, nothing, nothing)
 
 
 def rounds_to_reach(rounds: NDArray[np.int64], gaps: Floats, target: float) -> Floats:

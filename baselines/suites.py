@@ -1,8 +1,7 @@
-"""Versioned suites of games. A suite never changes: other games make a new version."""
+"""Versioned suites of games or of tasks. A suite never changes: other games make a new version."""
 
 import itertools
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,29 +10,6 @@ from mce_envs import specs
 from mce_envs.agents import LEARNERS
 from mce_envs.checks import check_int
 from mce_envs.games import Game
-
-
-@dataclass(frozen=True)
-class Suite:
-    """Games by name, how long to play them, and the learners to play unless others are given."""
-
-    id: str
-    games: dict[str, str]
-    rounds: int
-    seeds: int
-    learners: tuple[str, ...] = ("all",)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "id"}
-
-
-@dataclass(frozen=True)
-class TaskSuite:
-    """The ids of some tasks."""
-
-    id: str
-    tasks: tuple[str, ...]
 
 
 def instances(text: str, count: int) -> list[str]:
@@ -77,62 +53,48 @@ def _games(*texts: str) -> dict[str, str]:
     return {text: f"{__name__}:{text}" if text.startswith("grid_city") else text for text in texts}
 
 
-_QUICK = Suite(
-    "quick-v1",
-    _games(
-        *instances("parallel_roads:n_players=30,n_roads=4", 2),
-        "braess:n_players=6",
-        *instances("random_decomposable:n_players=12", 2),  # A.2
-        "coordination:n_players=20",  # A.3
-        "grid_city:n_players=30,size=3",
-    ),
-    rounds=500,
-    seeds=5,
+_QUICK = _games(
+    *instances("parallel_roads:n_players=30,n_roads=4", 2),
+    "braess:n_players=6",
+    *instances("random_decomposable:n_players=12", 2),  # A.2
+    "coordination:n_players=20",  # A.3
+    "grid_city:n_players=30,size=3",
 )
-_CORE = Suite(
-    "core-v1",
-    _games(
-        *instances("parallel_roads:n_players=20,n_roads=4", 2),
-        *instances("parallel_roads:n_players=100,n_roads=10", 2),
-        "braess:n_players=60",
-        "el_farol:n_players=100",
-        *instances("channel_selection:n_players=50", 2),  # A.2
-        *instances("random_decomposable:n_players=12", 2),  # A.2
-        *instances("random_decomposable:n_players=30,preference_scale=0", 2),  # A.3
-        "coordination:n_players=100",  # A.3
-        "beach:n_players=100",  # A.3
-        *instances("grid_city:n_players=30,size=3", 2),
-        *instances("grid_city:n_players=120,size=5", 2),
-    ),
-    rounds=2000,
-    seeds=10,
+_CORE = _games(
+    *instances("parallel_roads:n_players=20,n_roads=4", 2),
+    *instances("parallel_roads:n_players=100,n_roads=10", 2),
+    "braess:n_players=60",
+    "el_farol:n_players=100",
+    *instances("channel_selection:n_players=50", 2),  # A.2
+    *instances("random_decomposable:n_players=12", 2),  # A.2
+    *instances("random_decomposable:n_players=30,preference_scale=0", 2),  # A.3
+    "coordination:n_players=100",  # A.3
+    "beach:n_players=100",  # A.3
+    *instances("grid_city:n_players=30,size=3", 2),
+    *instances("grid_city:n_players=120,size=5", 2),
 )
-_LARGE = Suite(
-    "large-v1",
-    _games(
-        *instances("parallel_roads:n_players=1000", 2),
-        *instances("parallel_roads:n_players=10000", 2),
-        "braess:n_players=6000",
-        *instances("channel_selection:n_players=5000", 2),  # A.2
-        *instances("random_decomposable:n_players=1000,preference_scale=0", 2),  # A.3
-        "coordination:n_players=10000",  # A.3
-        *instances("grid_city:n_players=3000,size=8,n_pairs=6", 2),
-        "SiouxFalls:vehicles_per_player=100",
-        "Anaheim:vehicles_per_player=20",
-    ),
-    rounds=2000,
-    seeds=5,
-    # Cities have many populations, and distributed ECFP is defined for one.
-    learners=tuple(name for name in LEARNERS if name != "distributed_ecfp"),
+_LARGE = _games(
+    *instances("parallel_roads:n_players=1000", 2),
+    *instances("parallel_roads:n_players=10000", 2),
+    "braess:n_players=6000",
+    *instances("channel_selection:n_players=5000", 2),  # A.2
+    *instances("random_decomposable:n_players=1000,preference_scale=0", 2),  # A.3
+    "coordination:n_players=10000",  # A.3
+    *instances("grid_city:n_players=3000,size=8,n_pairs=6", 2),
+    "SiouxFalls:vehicles_per_player=100",
+    "Anaheim:vehicles_per_player=20",
 )
-
-SUITES = {
-    name: suite
-    for suite in (_QUICK, _CORE, _LARGE)
-    for name in (suite.id.partition("-")[0], suite.id)
-}
-"""Each suite by its id, and the newest of each kind by its plain name too."""
-
+# Cities have many populations, and distributed ECFP is defined for one.
+_FOR_CITIES = [name for name in LEARNERS if name != "distributed_ecfp"]
 _TASKS_V1 = ("settle", "incidents", "noisy", "bandit", "centroid", "city", "fleet", "tolls")
-_TASKS = TaskSuite("tasks-v1", tuple(f"{name}-v1" for name in _TASKS_V1))
-TASK_SUITES = {"tasks": _TASKS, _TASKS.id: _TASKS}
+
+SUITES: dict[str, dict[str, Any]] = {
+    "quick-v1": {"games": _QUICK, "rounds": 500, "seeds": 5, "learners": "all"},
+    "core-v1": {"games": _CORE, "rounds": 2000, "seeds": 10, "learners": "all"},
+    "large-v1": {"games": _LARGE, "rounds": 2000, "seeds": 5, "learners": _FOR_CITIES},
+    "tasks-v1": {"tasks": [f"{name}-v1" for name in _TASKS_V1], "seeds": 5},
+}
+"""The settings of each suite, by its id."""
+
+SUITE_IDS = {name: id_ for id_ in SUITES for name in (id_.partition("-")[0], id_)}
+"""Each id by itself, and the newest of each kind by its plain name too."""

@@ -66,7 +66,7 @@ def batch(folder: Path) -> bool:
 
 
 class Own(JSFP):
-    """Stands for a user's learner, which is checked more thoroughly than a built-in one."""
+    """Stands for a user's learner, which needs `resume`."""
 
 
 def resume(folder: Path) -> bool:
@@ -79,7 +79,7 @@ def resume(folder: Path) -> bool:
     for name, settings in cases.items():
         clock = [time.process_time()]
         for _ in range(2):
-            compare(**settings, out=folder / name)
+            compare(**settings, out=folder / name, resume=True)
             clock.append(time.process_time())
         share = (clock[2] - clock[1]) / (clock[1] - clock[0])
         print(f"{name}: {clock[1] - clock[0]:.1f} s of CPU, and {share:.0%} of that to resume")

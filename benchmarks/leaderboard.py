@@ -21,11 +21,11 @@ import pandas as pd
 from mce_envs import tasks
 from mce_envs.agents import LEARNERS
 from mce_envs.baselines import stats
-from mce_envs.baselines.experiments.task_runs import TaskBatch
-from mce_envs.baselines.files import file_name, read_json, write_json
+from mce_envs.baselines.experiments.comparison import Batch
+from mce_envs.baselines.experiments.folder import file_name, read_json, write_json
+from mce_envs.baselines.experiments.problems import TaskProblem
 from mce_envs.baselines.reporting.columns import with_ends
-from mce_envs.baselines.reporting.task_results import LEADERBOARD, leaderboard
-from mce_envs.tasks.entrants import make_entrant
+from mce_envs.baselines.reporting.results import LEADERBOARD, leaderboard
 
 PAGE = Path(__file__).parent.parent / "docs" / "leaderboard.md"
 COLUMNS = [
@@ -83,13 +83,17 @@ def play(folder: Path, entry: Entry) -> None:
     path = folder / entry.task / f"{file_name(entry.row)}-{entry.seed}.json"
     if path.exists():
         return
-    task, entrant = tasks.get(entry.task), make_entrant(entry.spec, tasks.get(entry.task))
-    reads_game = getattr(entrant, "needs_game", False)
-    splits = SPLITS[:1] if reads_game else SPLITS  # unranked, and slow on large games
-    result = TaskBatch(task.id, task, splits, entry.row, entrant, [entry.seed], tasks.BUDGET)()
-    if result.failure and not result.failure["error"].startswith("FeedbackError"):
-        raise RuntimeError(f"{entry}: {result.failure['traceback']}")
-    for run in result.runs:
+    problem = TaskProblem(entry.task, {"budget": tasks.BUDGET}, tasks.get(entry.task))
+    try:
+        entrant = problem.entrant(entry.spec)
+    except tasks.FeedbackError:
+        return
+    if reads_game := entrant.needs_game:  # unranked, and slow on large games
+        problem.splits = SPLITS[:1]
+    *_, runs, failure = Batch(problem, entry.row, entrant, [entry.seed]).play()
+    if failure:
+        raise RuntimeError(f"{entry}: {failure['traceback']}")
+    for run in runs:
         spec = "" if entry.row in (*LEARNED.values(), "even split") else entry.spec
         write_json(path, run | {"spec": spec, "reads_game": reads_game})
         print(

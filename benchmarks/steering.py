@@ -19,7 +19,7 @@ from benchmarks import leaderboard, tuning
 from benchmarks.leaderboard import SEEDS, Entry
 from mce_envs import tasks
 from mce_envs.agents import LEARNERS
-from mce_envs.baselines.files import read_json, write_json
+from mce_envs.baselines.experiments.folder import read_json, write_json
 
 FLEET, TOLLS = "fleet-v1", "tolls-v1"
 TRAINING_SEEDS = 3

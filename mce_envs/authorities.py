@@ -230,4 +230,3 @@ def best_constant(
 
 AUTHORITIES = {"no_tolls": NoTolls, "constant": Constant, "delta": Delta, "marginal": Marginal}
 entrants.register(lambda: AUTHORITIES | {"best_constant": BestConstant}, for_authority=True)
-Model = entrants.FrozenAuthority

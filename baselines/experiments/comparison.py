@@ -1,131 +1,206 @@
-"""Running a comparison: play what its folder lacks, and save each run as it finishes."""
+"""`compare`: play the runs that a results folder lacks, and save each one as it finishes."""
 
-import itertools
+import copy
 import os
-from collections.abc import Callable
+import time
+import warnings
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
-from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mce_envs import checks
-from mce_envs.agents.mixtures import Mixture
-from mce_envs.baselines.experiments.algorithms import is_trainer, make_algorithm
-from mce_envs.baselines.experiments.folder import Folder, Record, default_folders
-from mce_envs.baselines.experiments.links import network_record
-from mce_envs.baselines.experiments.manifest import describe
-from mce_envs.baselines.experiments.runs import Batch, BatchResult
+from mce_envs.agents import resolve
+from mce_envs.agents.base import Entrant, Trainer
+from mce_envs.baselines.experiments import fingerprints, folder
+from mce_envs.baselines.experiments.folder import Record, file_name, write_json
+from mce_envs.baselines.experiments.problems import GameProblem, Problem, Progress, TaskProblem
 from mce_envs.baselines.experiments.scenarios import make_entry
 from mce_envs.baselines.experiments.settings import Experiment
 from mce_envs.baselines.experiments.workers import BACKENDS, Executor, count_jobs
-from mce_envs.baselines.files import write_json
-from mce_envs.baselines.references import reference_record
+from mce_envs.baselines.trainers import SB3Trainer, import_sb3
+from mce_envs.tasks import FeedbackError, Task
 
-Progress: TypeAlias = Callable[[float], None]
-"""Is told how many runs are done, fractions of running ones included."""
+if TYPE_CHECKING:
+    from mce_envs.baselines.reporting.results import Results
+
+
+def compare(
+    experiment: str | os.PathLike[str] | None = None,
+    *,
+    games: object = None,
+    learners: object = None,
+    tasks: str | Task | Iterable[str | Task] | None = None,
+    suite: str | None = None,
+    rounds: int | None = None,
+    seeds: int | Iterable[int] | None = None,
+    budget: int | None = None,
+    metrics: str | Iterable[str] | None = None,
+    target: str | None = None,
+    rank_by: str | None = None,
+    engine: str | None = None,
+    device: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    jobs: int = 1,
+    backend: str = "joblib",
+    address: str | None = None,
+) -> "Results":
+    """Play every learner on every game with the same seeds and rounds, as `mce-envs compare` does.
+
+    `experiment` is a TOML file, whose settings the other arguments override. `games` and
+    `learners` are each a spec string or an object, a list of them, or a dict from names to them.
+    `seeds` is a count or a list. `rank_by` is "score", "rounds" or a metric, which is then
+    recorded too. A learner that fails gives a warning, and a row in the results' `missing`.
+
+    With `tasks` in place of games, each run is scored as `tasks.evaluate` does, a trainer gets
+    `budget` agent-steps, and a learner that asks for more feedback than a task gives is skipped.
+
+    Runs already saved in `out` are kept. If they involve your own code, that needs `resume=True`,
+    by which you say that the code has not changed.
+    """
+    comparison = Comparison(Experiment.from_arguments(locals()), out, resume)
+    comparison.run(jobs, backend, address)
+    from mce_envs.baselines.reporting.results import Results  # Workers need no pandas.
+
+    results = Results(comparison.folder.path)
+    for message in results.failures():
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return results
+
+
+class Batch(NamedTuple):
+    """The runs of one learner on one problem that are played at once, in any process."""
+
+    problem: Problem
+    learner: str
+    entrant: Entrant
+    seeds: list[int]
+
+    def play(self, progress: Progress = None) -> tuple[str, str, list[Record], Record | None]:
+        """Return the two names, the runs, and a failure, which must not end the other batches."""
+        names = self.problem.name, self.learner
+        try:
+            entrant = copy.deepcopy(self.entrant)  # No run may start from what another has learned.
+            if isinstance(entrant, SB3Trainer):
+                import_sb3()  # before the clock starts
+            start = time.perf_counter()
+            # Threads would change the order of sums, and so make results depend on --jobs.
+            with threadpool_limits(1, user_api="blas"):
+                records = self.problem.play(entrant, self.seeds, progress)
+        except (Exception, SystemExit) as error:
+            return *names, [], folder.failure_record(error)
+        seconds = (time.perf_counter() - start) / len(records)
+        for seed, record in zip(self.seeds, records, strict=True):
+            record |= {"game": names[0], "learner": names[1], "seed": seed}
+            record |= {"seconds": seconds, "batch_size": len(records)}
+        return *names, records, None
 
 
 class Comparison:
-    """An experiment whose games and learners could all be made."""
+    """An experiment whose problems and entrants could all be made, and its results folder."""
 
-    folder: Folder
-    """Where its results go; `run` chooses it."""
+    def __init__(
+        self, experiment: Experiment, out: str | os.PathLike[str] | None, resume: bool
+    ) -> None:
+        self.resume, sources = checks.check_bool("resume", resume), experiment.learners
+        if not experiment.tasks:  # A misspelt learner should not wait for a city to load.
+            sources = {name: resolve(source) for name, source in sources.items()}
+        games = {name: make_entry(source) for name, source in experiment.games.items()}
+        settings = experiment.settings(games.values())
+        self.problems = [
+            *(GameProblem(name, settings, games[name], x) for name, x in experiment.games.items()),
+            *(TaskProblem(name, settings, task) for name, task in experiment.tasks.items()),
+        ]
+        self.batches: list[Batch] = []
+        entries = [self._plan(problem, sources) for problem in self.problems]
+        if not self.batches:
+            raise ValueError(f"nothing to play: {next(iter(entries[0]['skipped'].values()))}")
+        # On tasks, a name such as "ppo" stands for one trainer of players and another of tolls.
+        entrants = {batch.learner: batch.entrant for batch in reversed(self.batches)}
+        if experiment.budget and not any(isinstance(x, Trainer) for x in entrants.values()):
+            raise ValueError("budget is for trainers, such as ppo, and this comparison has none")
+        if any(isinstance(entrant, SB3Trainer) for entrant in entrants.values()):
+            import_sb3()  # A missing extra is refused before any run.
+        self.manifest = manifest = folder.make_manifest(settings, entries, fingerprints.versions())
+        manifest["learners"] = [
+            fingerprints.describe_entrant(name, source, entrants.get(name, Entrant()), manifest)
+            for name, source in experiment.learners.items()
+        ]
+        self.folder = folder.choose(self.manifest, out)
+        self.n_runs = sum(len(batch.seeds) for batch in self.batches)
+        self._entries = {entry["name"]: entry for entry in entries}
 
-    def __init__(self, experiment: Experiment, out: str | os.PathLike[str] | None) -> None:
-        # Learners come first: a misspelt one should not wait for a city to load.
-        self.algorithms = {name: make_algorithm(one) for name, one in experiment.learners.items()}
-        self.games = {name: make_entry(source) for name, source in experiment.games.items()}
-        for algorithm, game in itertools.product(self.algorithms.values(), self.games.values()):
-            if isinstance(algorithm, Mixture):
-                algorithm.seats(np.arange(game.n_players))  # Refuse now what does not fit a game.
-        self.experiment = experiment.completed(self.games.values())
-        self._start(describe(self.experiment, self.games, self.algorithms), out)
-
-    def _start(self, manifest: Record, out: str | os.PathLike[str] | None) -> None:
-        self.manifest, self._out = manifest, None if out is None else checks.check_path("out", out)
-        self._games = {game["name"]: game for game in self.manifest["games"]}
-        self._learners = {learner["name"]: learner for learner in self.manifest["learners"]}
-        self.n_runs = sum(len(batch.seeds) for batch in self._batches())
+    def _plan(self, problem: Problem, sources: dict[str, object]) -> Record:
+        """Add a problem's batches, which depend on the comparison alone, and return its entry."""
+        skipped, seeds = {}, problem.settings["seeds"]
+        for name, source in sources.items():
+            try:
+                entrant = problem.entrant(source)
+            except FeedbackError as error:
+                skipped[name] = str(error)
+                continue
+            size = problem.batch_size(entrant)
+            for start in range(0, len(seeds), size):
+                self.batches.append(Batch(problem, name, entrant, seeds[start : start + size]))
+        entry = {"name": problem.name, "id": file_name(problem.name), "skipped": skipped}
+        return entry | problem.describe()
 
     def run(
         self,
         jobs: int,
         backend: str,
         address: str | None,
-        resume: bool,
-        progress: Progress = lambda done: None,
+        progress: Callable[[float], None] = lambda done: None,
     ) -> int:
-        """Play the runs that the folder lacks. Return how many it held already."""
+        """Play the runs that the folder lacks, and return how many it held already.
+
+        `progress` is told how many runs are done, fractions of running ones included.
+        """
         jobs, start_backend = count_jobs(jobs), checks.lookup("backend", backend, BACKENDS)
-        resume = checks.check_bool("resume", resume)
-        self._choose_folder()
-        with start_backend(jobs, address) as execute, self.folder.claim(self.manifest, resume):
-            return self._play(execute, progress, jobs == 1 and backend == "joblib")
+        is_local = jobs == 1 and backend == "joblib"
 
-    def _choose_folder(self) -> None:
-        for folder in default_folders() if self._out is None else [Folder(self._out)]:
-            self.folder = folder
-            if (obstacle := folder.obstacle(self.manifest)) is None:
-                return
-        raise self.folder.refusal(str(obstacle))
+        def within(batch: Batch, rounds: float) -> None:
+            progress(done + len(batch.seeds) * rounds / batch.problem.settings["rounds"])
 
-    def _play(self, execute: Executor, progress: Progress, in_this_process: bool) -> int:
-        def within(batch: Batch, rounds: int) -> None:
-            progress(done + len(batch.seeds) * rounds / self.experiment.rounds)
-
-        done = found = sum(1 for _ in self.folder.finished(self.manifest))
-        progress(done)
-        self._save_references(execute)
-        # A batch of which a kill saved only some runs is played whole again: the same sums in the
-        # same order give the same last digits.
-        calls = [
-            partial(batch, partial(within, batch) if in_this_process else None)
-            for batch in self._batches()
-            if not all(path.is_file() for path in self._paths(batch))
-        ]
-        with closing(execute(calls)) as results:
-            for result in results:
-                done += self._save(result)
-                progress(done)
+        with start_backend(jobs, address) as execute, self.folder.claim(self.manifest, self.resume):
+            done = found = len(self.folder.finished(self.manifest))
+            progress(done)
+            self._save_references(execute)
+            # A batch of which a kill saved only some runs is played whole again: the same sums in
+            # the same order give the same last digits.
+            calls = [
+                partial(batch.play, partial(within, batch) if is_local else None)
+                for batch in sorted(self.batches, key=self._length, reverse=True)
+                if not self.folder.has_runs(batch.problem.name, batch.learner, batch.seeds)
+            ]
+            with closing(execute(calls)) as results:
+                for result in results:
+                    done += self._save(*result)
+                    progress(done)
         return found
 
+    def _length(self, batch: Batch) -> tuple[bool, int]:
+        """Order batches by how long they take. The long ones go first, so workers end together."""
+        entry = self._entries[batch.problem.name]
+        return isinstance(batch.entrant, Trainer), entry["n_players"] * entry["n_actions"]
+
     def _save_references(self, execute: Executor) -> None:
-        calls = [
-            partial(reference_record, name, game)
-            for name, game in self.games.items()
-            if not self.folder.references_path(self._games[name]).is_file()
-        ]
+        paths = {name: self.folder.references_path(entry) for name, entry in self._entries.items()}
+        calls = [one.references for one in self.problems if not paths[one.name].is_file()]
         with closing(execute(calls)) as records:
-            for record in records:
-                path = self.folder.references_path(self._games[record["game"]])
-                write_json(path, record | network_record(self.games[record["game"]]), indent=2)
+            for record in filter(None, records):
+                write_json(paths[record["game"]], record, indent=2)
 
-    def _batches(self) -> list[Batch]:
-        """Return all batches, the long ones first so that workers end together."""
-        pairs = [
-            Batch(*game, *learner, self.experiment.seeds, self.manifest["settings"])
-            for game in self.games.items()
-            for learner in self.algorithms.items()
-        ]
-        pairs.sort(key=lambda pair: (is_trainer(pair.algorithm), pair.game_size), reverse=True)
-        return [batch for pair in pairs for batch in pair.split()]
-
-    def _paths(self, batch: Batch) -> list[Path]:
-        pair = self._games[batch.game_name], self._learners[batch.learner_name]
-        return [self.folder.run_path(*pair, seed) for seed in batch.seeds]
-
-    def _save(self, result: BatchResult) -> int:
-        """Write what is new in `result`, and return the number of new runs."""
-        pair = self._games[result.game], self._learners[result.learner]
-        if result.failure:
-            write_json(self.folder.failure_path(*pair), result.failure, indent=2)
-        paths = {self.folder.run_path(*pair, run["seed"]): run for run in result.runs}
-        new = [path for path in paths if not path.is_file()]
-        for path in new:
-            write_json(path, paths[path])
-        seeds = self.manifest["settings"]["seeds"]
-        if new and all(self.folder.run_path(*pair, one).is_file() for one in seeds):
-            self.folder.failure_path(*pair).unlink(missing_ok=True)
+    def _save(self, game: str, learner: str, runs: list[Record], failure: Record | None) -> int:
+        """Write what is new of a batch, and return the number of new runs."""
+        if failure:
+            write_json(self.folder.failure_path(game, learner), failure, indent=2)
+        new = [run for run in runs if not self.folder.has_runs(game, learner, [run["seed"]])]
+        for run in new:
+            write_json(self.folder.run_path(game, learner, run["seed"]), run)
+        if new and self.folder.has_runs(game, learner, self.manifest["settings"]["seeds"]):
+            self.folder.failure_path(game, learner).unlink(missing_ok=True)
         return len(new)

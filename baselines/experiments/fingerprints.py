@@ -1,10 +1,13 @@
-"""Hashes of games and scenarios, of learners' settings and of the package, to tell runs apart."""
+"""What tells one comparison's runs from another's: hashes of games, entrants and the package."""
 
 import hashlib
+import importlib.metadata
 import inspect
 import io
+import platform
 import re
 import sys
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from pickle import PicklingError
@@ -16,18 +19,93 @@ import numpy as np
 
 import mce_envs
 from mce_envs import Scenario, agents, baselines
+from mce_envs.agents.base import Entrant, Trainer
+from mce_envs.agents.frozen import Frozen, FrozenAuthority
+from mce_envs.baselines.experiments.folder import SOURCE, Record, file_name
+from mce_envs.baselines.trainers import SB3Trainer
 from mce_envs.games import Game
+from mce_envs.observations import Delayed, Noisy, Part, RunningMean, parts_of
 
 _PROBES, _PROBED_PAYOFFS = 256, 2**21
 _KNOWN_PACKAGES = {"mce_envs", "numpy", "scipy", "pandas", "cloudpickle", *sys.stdlib_module_names}
 _SOURCE_SUFFIXES = (".py", ".safetensors")
 
 
-def game_fingerprint(game: Game, probes: int = _PROBES) -> str:
+_TRAINERS_PACKAGES = ("stable-baselines3", "sb3-contrib", "torch", "jax")
+_OTHER_PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "pettingzoo", "gymnasium", "joblib")
+_SIGHTS = {
+    "Frequencies": "everyone's play",
+    "LastActions": "everyone's play",
+    "Centroids": "centroid",
+    "LocalCentroid": "neighbours",
+    "OwnFrequencies": "own play",
+    "LastAction": "own play",
+}
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of Python and the packages, and a hash of this package's source."""
+    found = {"python": platform.python_version(), "mce-envs": mce_envs.__version__}
+    found[SOURCE] = source_fingerprint()
+    for package in (*_OTHER_PACKAGES, *_TRAINERS_PACKAGES, "ray"):
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    return found
+
+
+def describe_entrant(name: str, source: object, entrant: Entrant, manifest: Record) -> Record:
+    """Return a learner's entry for `manifest`, whose settings and versions are filled in."""
+    trains, is_policy = isinstance(entrant, Trainer), isinstance(entrant, Frozen | FrozenAuthority)
+    # The weights in a function have no stable hash. It is own code, for which the user vouches.
+    attributes = {} if is_policy else _attributes(entrant.original)
+    on_tasks, kind = "tasks" in manifest["settings"], type(entrant.original)
+    if isinstance(entrant, SB3Trainer):
+        attributes = entrant.task_settings if on_tasks else entrant.settings
+    used = _TRAINERS_PACKAGES if trains else [manifest["settings"].get("engine")]
+    used = {"mce-envs", SOURCE, "numpy", *used}
+    return {
+        "name": name,
+        "id": file_name(name),
+        "kind": "trainer" if trains else "policy" if is_policy else "learner",
+        "source": source if isinstance(source, str) else f"{kind.__module__}:{kind.__qualname__}",
+        "observation": "as each task shows it" if on_tasks else stable_repr(entrant.observation),
+        "sees": "each task's feedback" if on_tasks else sight(entrant),
+        "needs_game": bool(entrant.needs_game),
+        "settings": {key: stable_repr(x) for key, x in attributes.items() if key[0] != "_"},
+        "packages": {key: version for key, version in manifest["versions"].items() if key in used},
+        "fingerprint": _hash(kind, attributes, stable_repr(entrant.observation)),
+        "own_code": has_own_code(entrant),
+    }
+
+
+def sight(entrant: Entrant) -> str:
+    """Say in a few words what an entrant may see beyond its own payoff.
+
+    >>> [sight(agents.resolve(name)) for name in ("ecfp", "jsfp", "jsfp:noise=0.2,delay=2")]
+    ['centroid', 'regrets', 'noisy delayed regrets']
+    """
+
+    def of_part(part: Part) -> str:
+        kind = type(part).__name__
+        if isinstance(part, Noisy | Delayed):
+            return f"{kind.lower()} {of_part(part.part)}"
+        is_mean = isinstance(part, RunningMean)
+        return of_part(part.part) if is_mean else _SIGHTS.get(kind, kind.lower())
+
+    if entrant.observation is None:
+        return "the default observation"
+    return ", ".join(dict.fromkeys(map(of_part, parts_of(entrant.observation)))) or "own payoff"
+
+
+def game_fingerprint(game: Game | Scenario, probes: int = _PROBES) -> str:
     """Hash a game's defining numbers, and its payoffs at some joint actions.
 
-    Only the latter speak for a plain `shared` function that is too large for a table.
+    Only the latter speak for a plain `shared` function that is too large for a table. Of a
+    scenario it hashes the levels, and the changes' settings.
     """
+    if isinstance(game, Scenario):
+        levels = [game_fingerprint(x, max(1, probes // len(game.levels))) for x in game.levels]
+        return _hash(Scenario, {}, levels, [_hash(type(x), _attributes(x)) for x in game.changes])
     n, m = game.n_players, game.n_actions
     # Unlike a Generator, a RandomState gives the same numbers in every NumPy version.
     random, digest = np.random.RandomState(0), hashlib.sha256(repr((n, m)).encode())
@@ -37,14 +115,6 @@ def game_fingerprint(game: Game, probes: int = _PROBES) -> str:
         actions = random.choice(m, size=n, p=random.dirichlet(np.full(m, 0.5)))
         digest.update(_rounded(game.deviation_payoffs(actions)) + _rounded(game.welfare(actions)))
     return digest.hexdigest()
-
-
-def scenario_fingerprint(scenario: Scenario) -> str:
-    """Hash the levels and the changes' settings."""
-    probes = max(1, _PROBES // len(scenario.levels))
-    parts = [game_fingerprint(level, probes) for level in scenario.levels]
-    parts += map(learner_fingerprint, scenario.changes)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 def has_own_code(value: object) -> bool:
@@ -89,10 +159,10 @@ def _rounded(numbers: np.ndarray) -> bytes:
     return bytes(mantissas.astype("<f4").tobytes() + exponents.astype("<i4").tobytes())
 
 
-def learner_fingerprint(algorithm: object) -> str:
-    """Hash a learner's, trainer's or change's class name and attributes, but not its code."""
-    settings = {name: _digest(value) for name, value in settings_of(algorithm).items()}
-    return hashlib.sha256(repr((type(algorithm).__qualname__, settings)).encode()).hexdigest()
+def _hash(kind: type, attributes: dict[str, Any], *rest: object) -> str:
+    """Hash an object's class name and attributes, but not its code."""
+    digests = {name: _digest(value) for name, value in attributes.items()}
+    return hashlib.sha256(repr((kind.__qualname__, digests, rest)).encode()).hexdigest()
 
 
 def source_fingerprint() -> str:
@@ -106,22 +176,21 @@ def source_fingerprint() -> str:
 def _source() -> set[bytes]:
     """Return a digest of each file that can affect a run: all but the report and the commands."""
     packages = [Path(package.__path__[0]) for package in (mce_envs, agents, baselines)]
-    left_out = {packages[-1] / "reporting", packages[-1] / "cli"}
+    left_out = {packages[-1] / "reporting", packages[-1] / "cli.py"}
     return {
         hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).digest()
         for package in packages
         for path in package.rglob("[!.]*")
-        if path.suffix in _SOURCE_SUFFIXES and left_out.isdisjoint(path.parents)
+        if path.suffix in _SOURCE_SUFFIXES and left_out.isdisjoint([path, *path.parents])
     }
 
 
 _IMPORTED_SOURCE = _source()
 
 
-def settings_of(algorithm: object) -> dict[str, Any]:
-    """Return the attributes of a learner or trainer."""
-    names = [field.name for field in fields(algorithm)] if is_dataclass(algorithm) else []
-    return {name: getattr(algorithm, name) for name in names} | getattr(algorithm, "__dict__", {})
+def _attributes(value: object) -> dict[str, Any]:
+    names = [field.name for field in fields(value)] if is_dataclass(value) else []
+    return {name: getattr(value, name) for name in names} | getattr(value, "__dict__", {})
 
 
 def stable_repr(value: object) -> str:

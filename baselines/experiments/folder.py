@@ -1,43 +1,76 @@
 """A results folder: where each thing is kept, and which comparison may write into it.
 
-docs/results-format.md describes the format. Every later version must go on reading version 1.
+docs/results-format.md describes the format. Every later version must go on reading it.
 """
 
+import hashlib
 import itertools
-from collections.abc import Iterator
+import json
+import os
+import re
+import traceback
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import filelock
 
-from mce_envs.atomic import cannot_write
-from mce_envs.baselines.files import read_json, write_json
+from mce_envs.atomic import cannot_write, write_bytes
+from mce_envs.checks import check_path
 
 FORMAT = "mce-envs results"
-FORMAT_VERSION, TASKS_FORMAT_VERSION = 1, 2  # release 0.1 must refuse the runs of tasks
-DEFAULT_NAME = "results"
+GAMES_VERSION, TASKS_VERSION = 1, 2  # release 0.1 must refuse the runs of tasks
 SOURCE = "mce-envs source"  # its hash stands among the versions
-REPORT_FILES = (
-    "report.html",
-    "results.csv",
-    "summary.csv",
-    "tables.md",
-    "tables.tex",
-    "marl_eval.json",
-    "figures",
+_OWN_FILES = (
+    *("report.html", "results.csv", "summary.csv", "tables.md", "tables.tex", "marl_eval.json"),
+    *("figures", "runs", "references", "failures"),
 )
-_DATA_FILES = ("runs", "references", "failures")
 _SETTINGS_OF_A_RUN = ("rounds", "tail", "metrics", "engine", "device", "budget")
 
 Record: TypeAlias = dict[str, Any]
 """One JSON object of the folder: the manifest, a game or a learner in it, or a run."""
 
 
+def write_json(path: Path, content: Record, indent: int | None = None) -> None:
+    """Write strict JSON, in which every float keeps its exact value."""
+    write_bytes(path, (json.dumps(content, allow_nan=False, indent=indent) + "\n").encode())
+
+
+def read_json(path: Path) -> Any:
+    """Read what `write_json` wrote."""
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged ({error}); restore it or delete it") from error
+
+
+@cache
+def file_name(name: str) -> str:
+    """Return a name that every file system accepts, and that differs for different names."""
+    readable = "-".join(re.findall("[a-z0-9]+", name.lower()))[:40].rstrip("-")
+    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+    return f"{readable or 'x'}-{digest}"
+
+
+def make_manifest(settings: Record, games: list[Record], versions: dict[str, str]) -> Record:
+    """Return the content of comparison.json, as yet without learners. Tasks count as `games`."""
+    version = TASKS_VERSION if "tasks" in settings else GAMES_VERSION
+    content = {"settings": settings, "games": games, "learners": [], "versions": versions}
+    return {"format": FORMAT, "format_version": version} | content
+
+
+def failure_record(error: BaseException) -> Record:
+    """Return what a folder keeps of the error that is being handled."""
+    message = " ".join(f"{type(error).__name__}: {error}".split())
+    return {"error": message, "traceback": traceback.format_exc()}
+
+
 @dataclass(frozen=True)
 class Folder:
-    """The files of one comparison."""
+    """The files of one comparison. Games and learners are given by their names."""
 
     path: Path
 
@@ -45,15 +78,18 @@ class Folder:
     def manifest_path(self) -> Path:
         return self.path / "comparison.json"
 
-    def run_path(self, game: Record, learner: Record, seed: int) -> Path:
-        return self.path.joinpath("runs", learner["id"], game["id"], f"seed-{seed}.json")
+    def run_path(self, game: str, learner: str, seed: int) -> Path:
+        return self.path.joinpath("runs", file_name(learner), file_name(game), f"seed-{seed}.json")
 
-    def references_path(self, game: Record) -> Path:
+    def failure_path(self, game: str, learner: str) -> Path:
+        return self.path.joinpath("failures", file_name(learner), f"{file_name(game)}.json")
+
+    def references_path(self, entry: Record) -> Path:
         # The fingerprint keeps the values of an edited game apart from those of the old one.
-        return self.path / "references" / f"{game['id']}-{game['fingerprint'][:16]}.json"
+        return self.path / "references" / f"{entry['id']}-{entry['fingerprint'][:16]}.json"
 
-    def failure_path(self, game: Record, learner: Record) -> Path:
-        return self.path.joinpath("failures", learner["id"], f"{game['id']}.json")
+    def has_runs(self, game: str, learner: str, seeds: Iterable[int]) -> bool:
+        return all(self.run_path(game, learner, seed).is_file() for seed in seeds)
 
     def manifest(self) -> Record:
         """Return the folder's settings, games, learners and package versions."""
@@ -62,20 +98,18 @@ class Folder:
         manifest = read_json(self.manifest_path)
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
             raise ValueError(f"{self.manifest_path} was not written by mce-envs")
-        if manifest.get("format_version") not in (FORMAT_VERSION, TASKS_FORMAT_VERSION):
+        if manifest.get("format_version") not in (GAMES_VERSION, TASKS_VERSION):
             raise ValueError(
                 f"{self.path} has format version {manifest.get('format_version')}, and this "
-                f"mce-envs reads versions up to {TASKS_FORMAT_VERSION}; upgrade mce-envs"
+                f"mce-envs reads versions up to {TASKS_VERSION}; upgrade mce-envs"
             )
         return manifest
 
-    def finished(self, manifest: Record) -> Iterator[tuple[Record, Record, int]]:
-        """Yield the game, learner and seed of each run of `manifest` that is saved here."""
-        for run in itertools.product(
-            manifest["games"], manifest["learners"], manifest["settings"]["seeds"]
-        ):
-            if self.run_path(*run).is_file():
-                yield run
+    def finished(self, manifest: Record) -> list[tuple[Record, Record, int]]:
+        """Return the game's entry, the learner's entry and the seed of each saved run."""
+        seeds = manifest["settings"]["seeds"]
+        runs = itertools.product(manifest["games"], manifest["learners"], seeds)
+        return [run for run in runs if self.has_runs(run[0]["name"], run[1]["name"], run[2:])]
 
     def obstacle(self, manifest: Record) -> str | None:
         """Say why the comparison `manifest` may not write here, or return None if it may.
@@ -86,28 +120,16 @@ class Folder:
         if self.path.exists() and not self.path.is_dir():
             return "it is a file"
         if not self.manifest_path.exists():
-            taken = (name for name in REPORT_FILES + _DATA_FILES if (self.path / name).exists())
+            taken = (name for name in _OWN_FILES if (self.path / name).exists())
             return next((f"it holds {name}, which no comparison wrote" for name in taken), None)
         saved = self.manifest()
         reasons = (_difference(saved, manifest, *run) for run in self.finished(saved))
         return next((f"it holds another comparison: {why}" for why in reasons if why), None)
 
-    def refuse_own_code(self, manifest: Record) -> None:
-        """Refuse to reuse saved runs whose code, then or now, is the user's own."""
-        for one in (self.manifest(), manifest) if self.manifest_path.exists() else ():
-            for game, learner, _ in self.finished(one):
-                for entry in (learner, game):
-                    if entry.get("own_code"):
-                        raise ValueError(
-                            f"{self.path} holds runs of {entry['name']!r}, which involves your "
-                            "own code, and mce-envs cannot tell whether that has changed. If it "
-                            "has not, keep them with --resume (resume=True). If it has, start "
-                            "anew with another --out (out=)"
-                        )
-
     @contextmanager
     def claim(self, manifest: Record, resume: bool) -> Iterator[None]:
         """Make this the folder of `manifest`, and keep other comparisons out meanwhile."""
+        self._check(manifest, resume)  # before any file changes
         lock = filelock.FileLock(self.path / ".lock", timeout=0)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -117,36 +139,37 @@ class Folder:
         except OSError as error:
             raise cannot_write(self.path, error) from error
         try:
-            self._refuse_if_taken(manifest)  # Another comparison may have come and gone.
-            if not resume:
-                self.refuse_own_code(manifest)
-            if self.manifest_path.exists():
-                self._drop_outdated_references(manifest)
+            self._check(manifest, resume)  # Another comparison may have come and gone.
+            played = {game["name"] for game, _, _ in self.finished(manifest)}
+            for game in manifest["games"]:
+                if game["name"] not in played:  # Only its runs show that the code is the same.
+                    self.references_path(game).unlink(missing_ok=True)
             write_json(self.manifest_path, manifest, indent=2)
             yield
         finally:
             lock.release()
 
-    def refusal(self, obstacle: str) -> ValueError:
-        return ValueError(f"cannot use {self.path}, as {obstacle}. Choose another --out")
-
-    def _refuse_if_taken(self, manifest: Record) -> None:
+    def _check(self, manifest: Record, resume: bool) -> None:
+        """Refuse another comparison's folder; and without `resume`, runs of the user's code."""
         if obstacle := self.obstacle(manifest):
-            raise self.refusal(obstacle)
+            raise ValueError(f"cannot use {self.path}, as {obstacle}. Choose another --out")
+        if resume or not self.manifest_path.exists():
+            return
+        for game, learner, _ in self.finished(self.manifest()) + self.finished(manifest):
+            if own := [entry["name"] for entry in (learner, game) if entry.get("own_code")]:
+                raise ValueError(
+                    f"{self.path} holds runs of {own[0]!r}, which involves your own code, and "
+                    "mce-envs cannot tell whether that has changed. If it has not, keep them with "
+                    "--resume (resume=True). If it has, start anew with another --out (out=)"
+                )
 
-    def _drop_outdated_references(self, manifest: Record) -> None:
-        is_outdated = self.manifest()["versions"].get(SOURCE) != manifest["versions"][SOURCE]
-        played = {game["name"] for game, _, _ in self.finished(manifest)}
-        for game in manifest["games"]:
-            if is_outdated or game["name"] not in played:
-                self.references_path(game).unlink(missing_ok=True)
 
-
-def default_folders() -> Iterator[Folder]:
-    """Yield results, results-2, results-3, and so on."""
-    yield Folder(Path(DEFAULT_NAME))
-    for number in itertools.count(2):
-        yield Folder(Path(f"{DEFAULT_NAME}-{number}"))
+def choose(manifest: Record, out: str | os.PathLike[str] | None) -> Folder:
+    """Return the folder `out`; without it, the first of results, results-2, ... that fits."""
+    if out is not None:
+        return Folder(check_path("out", out))
+    names = itertools.chain(["results"], (f"results-{number}" for number in itertools.count(2)))
+    return next(one for one in map(Folder, map(Path, names)) if one.obstacle(manifest) is None)
 
 
 def _difference(saved: Record, new: Record, game: Record, learner: Record, seed: int) -> str | None:

@@ -1,14 +1,15 @@
 """What a comparison plays: games, learners, seeds and rounds, from arguments, a file or a suite."""
 
 import inspect
+import math
 import os
 import re
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import fields, replace
-from itertools import chain, islice
-from typing import Annotated, Any, Self
+from dataclasses import fields
+from itertools import chain, islice, product
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
@@ -17,21 +18,60 @@ from mce_envs.agents import LEARNERS, resolve
 from mce_envs.agents.mixtures import is_mixture
 from mce_envs.arrays import get_engine
 from mce_envs.baselines.experiments.scenarios import ScenarioSpec, make_change
-from mce_envs.baselines.experiments.sweeps import variants
-from mce_envs.baselines.experiments.target import DEFAULT_SHARE, Target, gaps_among
-from mce_envs.baselines.suites import SUITES, TASK_SUITES, Suite, instances
+from mce_envs.baselines.suites import SUITE_IDS, SUITES, instances
 from mce_envs.baselines.validation import Count, Integer, validated
 from mce_envs.games import Game
 from mce_envs.scenario import Scenario, as_scenario
-from mce_envs.tasks import Task
 
 TAIL = 0.2
 RANKINGS = ("score", "rounds", "rounds_to_target")  # what `rank_by` takes beside metrics
-MAX_ITEMS = 10_000  # seeds, games or learners
+MAX_ITEMS, _MAX_VARIANTS = 10_000, 1000  # seeds, games or learners; and those of one sweep
 DEFAULT_LEARNERS = ("random", "fp", "ecfp", "ecfp:willingness=0.02", "jsfp")
 DEFAULT_ENTRANTS = ("jsfp", "proportional", "q_learning", "learned")
 DEFAULT_AUTHORITIES = ("no_tolls", "delta", "marginal")
+_FOR_GAMES = ("games", "rounds", "metrics", "target", "rank_by", "engine", "device")
 _ONE_LINE = re.compile(r"(?=.*\S)[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
+_NUMBER = r"\s*[-+]?\.?\d[\d_.]*(?:[eE][-+]?\d+)?\s*"
+_ALTERNATIVES = re.compile(rf"(?<==)((?:{_NUMBER}\|)+{_NUMBER})(?=,|\+\s|$)")
+
+
+def gaps_among(metrics: Iterable[str]) -> list[str]:
+    """Return those of `metrics` that measure a gain from deviating."""
+    return [x for x in metrics if x.endswith("_gap") or x in ("nash_conv", "dynamic_regret")]
+
+
+class Target(NamedTuple):
+    """The gap that learners are timed to reach: in the game's units, or in its gap units."""
+
+    metric: str
+    level: float
+    relative: bool
+
+    @classmethod
+    def parse(cls, text: str, metrics: Iterable[str]) -> "Target":
+        """Read "ne_gap=0.01" or "ne_gap=5%", where the gap is one of `metrics`.
+
+        >>> Target.parse("ne_gap=5%", ["ne_gap"])
+        Target(metric='ne_gap', level=0.05, relative=True)
+        """
+        metric, _, number = (part.strip() for part in str(text).partition("="))
+        try:
+            level = float(number.removesuffix("%"))
+        except ValueError:
+            level = math.nan
+        if not 0 <= level < math.inf:
+            raise ValueError(f"target must look like ne_gap=0.01 or ne_gap=5%, got {text!r}")
+        metric = checks.lookup("recorded gap", metric, {name: name for name in gaps_among(metrics)})
+        relative = number.endswith("%")
+        return cls(metric, level / 100 if relative else level, relative)
+
+    def in_game(self, gap_unit: float) -> float:
+        """Return the level in a game's own units."""
+        return self.level * gap_unit if self.relative else self.level
+
+    def __str__(self) -> str:
+        level = f"{100 * self.level:g}%" if self.relative else f"{self.level:g}"
+        return f"{self.metric}={level}"
 
 
 @validated
@@ -88,27 +128,55 @@ def _listed(value: object, info: ValidationInfo) -> list[Any]:
 def _named(given: object, info: ValidationInfo) -> dict[str, object]:
     """Return name -> source for a mapping, or for a list of spec strings, objects and tables."""
     kind = str(info.field_name).removesuffix("s")
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) and kind != "task":
         groups = (_entries(kind, source, name) for name, source in given.items())
     else:
         items = [given] if kind == "learner" and is_mixture(given) else _listed(given, info)
+        if kind == "learner":
+            items = [x for item in items for x in _expanded(item, info.data.get("tasks", {}))]
         groups = (_entries(kind, item) for item in items)
     named: dict[str, object] = {}
     for name, source in _listed(chain.from_iterable(groups), info):
         if not (isinstance(name, str) and _ONE_LINE.fullmatch(name)):
             raise ValueError(f"a {kind}'s name must be one line of text, got {name!r}")
         first = named.setdefault(name, source)
-        if first is not source and not (isinstance(source, str | ScenarioSpec) and first == source):
+        is_data = isinstance(source, str | ScenarioSpec | tasks.Task)
+        if first is not source and not (is_data and first == source):
             raise ValueError(f"two {kind}s are named {name!r}; give each its own name")
     if not named:
         raise ValueError(f"a comparison needs at least one {kind}")
     return named
 
 
+def _expanded(learner: object, chosen: Mapping[str, tasks.Task]) -> list[object]:
+    """Return the learners that "all" stands for, or None, which is the default; or `learner`."""
+    defaults = [DEFAULT_AUTHORITIES if x.sets_tolls else DEFAULT_ENTRANTS for x in chosen.values()]
+    if learner is None:
+        return [*chain(*defaults or [DEFAULT_LEARNERS])]
+    return (
+        [*chain(LEARNERS, *defaults)]
+        if isinstance(learner, str) and learner == "all"
+        else [learner]
+    )
+
+
+def _variants(spec: str) -> list[tuple[str, str]]:
+    """Return each spec string that a sweep stands for, with the values that it takes.
+
+    >>> _variants("jsfp:willingness=0.1|0.5")
+    [('jsfp:willingness=0.1', '0.1'), ('jsfp:willingness=0.5', '0.5')]
+    """
+    pieces = _ALTERNATIVES.split(spec)  # fixed text and alternatives, in turn
+    choices = [piece.split("|") if k % 2 else [piece] for k, piece in enumerate(pieces)]
+    size = math.prod(map(len, choices))
+    checks.check_int("the number of variants in a sweep", size, 1, _MAX_VARIANTS)
+    return [("".join(one), " ".join(map(str.strip, one[1::2]))) for one in product(*choices)]
+
+
 def _entries(kind: str, item: object, name: str | None = None) -> Iterator[tuple[str, object]]:
     """Yield the names and sources that one item stands for, with sweeps and instances expanded."""
     count, source_of = None, lambda spec: spec
-    if isinstance(item, Mapping):
+    if isinstance(item, Mapping) and kind != "task":
         try:
             table = (GameTable if kind == "game" else LearnerTable)(**_lower_keys(item))
         except (TypeError, ValueError) as error:
@@ -116,16 +184,16 @@ def _entries(kind: str, item: object, name: str | None = None) -> Iterator[tuple
         item, name = getattr(table, kind), name or table.name
         if isinstance(table, GameTable):
             item, count, source_of = item or table.source(None), table.instances, table.source
-    if isinstance(item, ScenarioSpec):
+    if kind == "task":
+        yield tasks.get(item).id, tasks.get(item)  # type: ignore[arg-type]
+    elif isinstance(item, ScenarioSpec):
         yield str(item) if name is None else name, item
     elif not isinstance(item, str):
         default = str(resolve(item)) if is_mixture(item) else type(item).__name__
         default = item.__name__ if inspect.isfunction(item) else default
         yield default if name is None else name, item
-    elif (kind, item, name) == ("learner", "all", None):
-        yield from zip(LEARNERS, LEARNERS, strict=True)
     else:
-        for variant, values in variants(item):
+        for variant, values in _variants(item):
             for seed, spec in enumerate(instances(variant, count) if count else [variant]):
                 suffix = f" {values}" * bool(values) + f" {seed}" * bool(count)
                 source = source_of(spec)
@@ -146,18 +214,19 @@ def _distinct(seeds: list[int]) -> list[int]:
 
 Named = Annotated[dict[str, Any], BeforeValidator(_named)]
 Seed = Annotated[Integer, Field(ge=0, lt=2**32)]  # Stable-Baselines3 takes no larger one
-Seeds = Annotated[list[Seed], BeforeValidator(_seeds), AfterValidator(_distinct)]
 
 
 @validated
 class Experiment:
-    """A comparison's settings. Each field is a key of the TOML file, and of comparison.json."""
+    """A comparison's options, on games or on tasks. Each is a key of the TOML file."""
 
-    games: Named = Field("parallel_roads", validate_default=True)
-    learners: Named = Field(DEFAULT_LEARNERS, validate_default=True)
+    games: Named = Field(default_factory=dict)
+    tasks: Named = Field(default_factory=dict)
+    learners: Named = Field(None, validate_default=True)
     suite: str | None = None
+    seeds: Annotated[list[Seed], BeforeValidator(_seeds), AfterValidator(_distinct)]
+    budget: Annotated[Count, Field(le=10**12)] | None = None
     rounds: Annotated[Count, Field(le=10**9)] = 3000
-    seeds: Seeds = Field(10, validate_default=True)
     metrics: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
     target: str | None = None
     rank_by: str = "score"
@@ -167,103 +236,56 @@ class Experiment:
     def __post_init__(self) -> None:
         if "regret" in (*self.metrics, self.rank_by):
             raise ValueError("regret is a metric per player; cce_gap is its maximum")
+        if self.budget and not self.tasks:
+            raise ValueError("budget is for trainers on tasks; on games they play the rounds")
         get_engine(self.engine, self.device)
 
     @classmethod
-    def create(cls, file: str | os.PathLike[str] | None = None, **given: Any) -> Self:
-        """Take each setting from `given`, else from the TOML `file`, the suite or the defaults."""
-        chosen = _chosen(file, given)
-        if "suite" not in chosen:
-            return cls(**chosen)
-        suite = checks.lookup("suite", chosen["suite"], SUITES | TASK_SUITES)
-        assert isinstance(suite, Suite)
-        own, full = cls(**suite.settings | chosen), cls(**suite.settings)
-        same = (own.games, own.rounds, own.seeds) == (full.games, full.rounds, full.seeds)
-        return replace(own, suite=suite.id if same else f"{suite.id} (modified)")
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """Pick the options among a function's arguments; "experiment" names the TOML file."""
+        given = {field.name: arguments.get(field.name) for field in fields(cls)}
+        return cls.create(arguments.get("experiment"), **given)
 
-    def completed(self, games: Collection[Game | Scenario]) -> Self:
-        """Fill in the metrics, by default those that all `games` report, and the target."""
-        reported = Counter(
-            name for game in games for name in as_scenario(game).stacked.default_metrics
-        )
+    @classmethod
+    def create(cls, file: str | os.PathLike[str] | None = None, **given: Any) -> Self:
+        """Take each option from `given`, else from the TOML `file`, the suite or the defaults."""
+        chosen = {} if file is None else _read(file)
+        chosen |= {name: value for name, value in given.items() if value is not None}
+        suite = checks.lookup("suite", chosen["suite"], SUITE_IDS) if "suite" in chosen else None
+        base = SUITES[suite] if suite else {}
+        if "tasks" not in base | chosen:
+            base = {"games": "parallel_roads", "seeds": 10} | base
+        elif misplaced := [x for x in _FOR_GAMES if x in chosen] + ["suite"] * ("games" in base):
+            raise ValueError(
+                f"a task fixes its own games, rounds and score, so {misplaced[0]} cannot be set"
+            )
+        own = cls(**{"seeds": 5} | base | chosen)
+        if suite:
+            whole, fixed = cls(**base), ("games", "tasks", "rounds", "seeds", "budget")
+            is_same = all(getattr(own, name) == getattr(whole, name) for name in fixed)
+            vars(own)["suite"] = suite if is_same else f"{suite} (modified)"
+        return own
+
+    def settings(self, games: Collection[Game | Scenario]) -> dict[str, Any]:
+        """Return the settings of comparison.json, with every default filled in.
+
+        The default metrics are those that all `games` report.
+        """
+        common = {"suite": self.suite, "seeds": self.seeds}
+        if self.tasks:
+            return common | {"tasks": [*self.tasks], "budget": self.budget or tasks.BUDGET}
+        reported = Counter(x for game in games for x in as_scenario(game).stacked.default_metrics)
         shared = [name for name, times in reported.items() if times == len(games)]
         ranked = [] if self.rank_by in RANKINGS else [self.rank_by]
         metrics = list(dict.fromkeys([*(self.metrics or shared), "mean_welfare", *ranked]))
         for game in games:  # Refuse now, not in each run, a metric that a game cannot give.
             play(game, "random", rounds=1, metrics=metrics)
-        default = next((f"{gap}={DEFAULT_SHARE}" for gap in gaps_among(metrics)), None)
+        default = next((f"{gap}=5%" for gap in gaps_among(metrics)), None)
         target = default if self.target is None else str(Target.parse(self.target, metrics))
         if self.rank_by.startswith("rounds") and target is None:
             raise ValueError("ranking by rounds needs a target: record a gap, such as ne_gap")
-        return replace(self, metrics=metrics, target=target)
-
-
-def _distinct_tasks(given: object, info: ValidationInfo) -> list[Task]:
-    found: dict[str, Task] = {}
-    for task in map(tasks.get, _listed(given, info)):
-        if found.setdefault(task.id, task) != task:
-            raise ValueError(f"two tasks are named {task.id!r}; give each its own name")
-    if not found:
-        raise ValueError("a comparison needs at least one task")
-    return list(found.values())
-
-
-def _entrants(given: object, info: ValidationInfo) -> dict[str, object]:
-    """In a task, "all" holds `learned` too. With `tolls`, it also holds authorities."""
-    has_all = "all" in (
-        [given] if isinstance(given, str) else given if isinstance(given, list | tuple) else ()
-    )
-    sets_tolls = any(task.sets_tolls for task in info.data.get("tasks", ()))
-    added = ("learned", *DEFAULT_AUTHORITIES * sets_tolls) if has_all else ()
-    return _named(given, info) | {name: name for name in added}
-
-
-@validated
-class TaskExperiment:
-    """The settings of a comparison on tasks, which fix their own games, rounds and score."""
-
-    tasks: Annotated[list[Any], BeforeValidator(_distinct_tasks)]
-    learners: Annotated[dict[str, Any], BeforeValidator(_entrants)] = Field(default_factory=dict)
-    suite: str | None = None
-    seeds: Seeds = Field(5, validate_default=True)
-    budget: Annotated[Count, Field(le=10**12)] | None = None
-
-    def __post_init__(self) -> None:
-        if not self.learners:
-            for task in self.tasks:
-                names = DEFAULT_AUTHORITIES if task.sets_tolls else DEFAULT_ENTRANTS
-                self.learners.update(zip(names, names, strict=True))
-
-
-def make_experiment(
-    file: str | os.PathLike[str] | None = None, **given: Any
-) -> Experiment | TaskExperiment:
-    """Return the settings of a comparison on games or on tasks, as `Experiment.create` does."""
-    chosen = _chosen(file, given)
-    suite = chosen.get("suite")
-    suite = TASK_SUITES.get(suite) if isinstance(suite, str) else None
-    if suite is None and "tasks" not in chosen:
-        if "budget" in chosen:
-            raise ValueError("budget is for trainers on tasks; on games they play the rounds")
-        return Experiment.create(**chosen)
-    for name in chosen.keys() & {field.name for field in fields(Experiment)} - {
-        "learners",
-        "seeds",
-    }:
-        if name != "suite" or suite is None:
-            raise ValueError(
-                f"a task fixes its own games, rounds and score, so {name} cannot be set"
-            )
-    if suite is not None:
-        is_modified = bool(chosen.keys() & {"tasks", "seeds", "budget"})
-        chosen["suite"] = suite.id + " (modified)" * is_modified
-        chosen.setdefault("tasks", suite.tasks)
-    return TaskExperiment(**chosen)
-
-
-def _chosen(file: str | os.PathLike[str] | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    chosen = {} if file is None else _read(file)
-    return chosen | {name: value for name, value in given.items() if value is not None}
+        given = {name: getattr(self, name) for name in _FOR_GAMES if name != "games"}
+        return common | given | {"metrics": metrics, "target": target, "tail": TAIL}
 
 
 def _read(file: str | os.PathLike[str]) -> dict[str, Any]:

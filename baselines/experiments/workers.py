@@ -11,22 +11,23 @@ import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 from unittest.mock import patch
 
+import cloudpickle
 import joblib
 
-from mce_envs.baselines.experiments.pickling import pickled
 from mce_envs.checks import check_int, require
 
 Call: TypeAlias = Callable[[], Any]
 Executor: TypeAlias = Callable[[Sequence[Call]], Generator[Any, None, None]]
 """Makes calls, and yields what each returns as soon as it has, in any order."""
 
+_INSTALLED = {"site-packages", "dist-packages"}
 _WORKER_DIED = (
     "a worker process died, perhaps for lack of memory. Finished runs are saved; "
     "the same command resumes, and fewer --jobs need less memory"
@@ -55,7 +56,7 @@ def with_joblib(jobs: int, address: str | None = None) -> Iterator[Executor]:
             initializer=_exit_with,
             initargs=identity,
         )
-        sent = (partial(_call_in_worker, None, call) for call in pickled(calls))
+        sent = (partial(_call_in_worker, None, call) for call in _pickled(calls))
         results = parallel(joblib.delayed(call)() for call in (calls if jobs == 1 else sent))
         try:
             for result in results:  # noqa: UP028 (`yield from` would close it, with a warning)
@@ -138,7 +139,7 @@ def _execute_on_ray(
     **options: object,
 ) -> Generator[Any, None, None]:
     remote = ray.remote(_call_in_worker).options(**options)
-    pending = [remote.remote(surroundings, call) for call in pickled(calls)]
+    pending = [remote.remote(surroundings, call) for call in _pickled(calls)]
     try:
         while pending:
             (done,), pending = ray.wait(pending)
@@ -158,3 +159,36 @@ def _call_in_worker(surroundings: tuple[str, list[str]] | None, call: bytes) -> 
         home, sys.path[:] = surroundings
         os.environ.update(HOME=home, USERPROFILE=home)
     return pickle.loads(call)()
+
+
+def _pickled(calls: Sequence[Call]) -> Iterator[bytes]:
+    """Yield the pickle of each call, with the classes and functions of the user's modules in it.
+
+    A worker that imported them would miss an edit such as `my_learners.RATE = 1`.
+    """
+    registered = cloudpickle.list_registry_pickle_by_value()
+    modules = [one for name, one in list(sys.modules.items()) if _is_the_users(name, one)]
+    modules = [one for one in modules if one.__name__ not in registered]
+    for call in calls:
+        # Where a module holds what cannot be pickled, such as a lock, workers must import it.
+        yield _by_value(call, modules) or cloudpickle.dumps(call)
+
+
+def _by_value(one: object, modules: list[ModuleType]) -> bytes | None:
+    with ExitStack() as undo, suppress(Exception):
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+            undo.callback(cloudpickle.unregister_pickle_by_value, module)
+        return bytes(cloudpickle.dumps(one))
+    return None
+
+
+def _is_the_users(name: str, module: object) -> bool:
+    """Say whether this is an uninstalled file, or an uninstalled package in the working folder."""
+    if "." in name or name == "mce_envs" or name in sys.stdlib_module_names:
+        return False
+    attributes = vars(module) if type(module) is ModuleType else {}
+    file = Path(attributes.get("__file__") or "")
+    if attributes.get("__name__") != name or file.suffix != ".py" or _INSTALLED & set(file.parts):
+        return False
+    return file.name != "__init__.py" or file.is_relative_to(Path.cwd())

@@ -2,18 +2,18 @@
 
 import io
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib import ticker
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpec
+from matplotlib.lines import Line2D
 
 from mce_envs.baselines.reporting.columns import Column, with_ends
 from mce_envs.baselines.stats import Floats
@@ -57,6 +57,7 @@ _MARKERS = "osD^vP<"  # Seven, so that learners of one colour differ.
 class Picture(NamedTuple):
     """One figure, for the page and for a paper."""
 
+    name: str
     svg: str
     pdf: bytes
 
@@ -65,16 +66,10 @@ class Style(NamedTuple):
     """How one learner is drawn in every figure."""
 
     number: int
-    colour: str
-    line: str
-    marker: str
 
-    @classmethod
-    def of(cls, number: int) -> "Style":
-        cycle, colour = divmod(number, len(COLOURS))
-        return cls(
-            number, COLOURS[colour], ("-", "--", ":")[cycle % 3], _MARKERS[number % len(_MARKERS)]
-        )
+    @property
+    def colour(self) -> str:
+        return COLOURS[self.number % len(COLOURS)]
 
     @property
     def look(self) -> Look:
@@ -82,40 +77,48 @@ class Style(NamedTuple):
 
     @property
     def stroke(self) -> Look:
-        return self.look | {"linestyle": self.line, "linewidth": 1.3}
+        line = ("-", "--", ":")[self.number // len(COLOURS) % 3]
+        return self.look | {"linestyle": line, "linewidth": 1.3}
 
     @property
     def mark(self) -> Look:
         hollow = {"fillstyle": "none", "markeredgewidth": 1.5, "markersize": 7}
-        return self.look | hollow | {"marker": self.marker, "linestyle": ""}
+        return (
+            self.look | hollow | {"marker": _MARKERS[self.number % len(_MARKERS)], "linestyle": ""}
+        )
 
 
-def picture(draw: Callable[..., Figure], *arguments: object) -> Picture:
+def picture(name: str, draw: Callable[[], Figure]) -> Picture:
     """Draw a figure in the house style. Equal results give equal bytes."""
     svg, pdf = io.StringIO(), io.BytesIO()
     with mpl.rc_context(mpl.rcParamsDefault | _STYLE | {"backend": "agg"}):
-        figure = draw(*arguments)
+        figure = draw()
         # The page dims a learner's marks by the start of their ids, which must all differ.
         for serial, artist in enumerate(figure.findobj(lambda one: one.get_gid() is not None)):
             artist.set_gid(f"{artist.get_gid()}-{serial}")
-        figure.savefig(
-            svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        )
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(svg, format="svg", metadata=no_metadata)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Picture("<svg" + svg.getvalue().partition("<svg")[2], pdf.getvalue())
+    return Picture(name, "<svg" + svg.getvalue().partition("<svg")[2], pdf.getvalue())
 
 
-def panels(height: float, left: float, bottom: float, **grid: Any) -> tuple[Figure, GridSpec]:
-    """Return a figure and its grid. Margins are in inches: automatic layout takes far longer."""
-    figure = Figure(figsize=(WIDTH, height + bottom))
-    total = height + bottom
-    margins: dict[str, Any] = {
-        "left": left / WIDTH,
-        "right": 0.98,
-        "bottom": bottom / total,
-        "top": 1 - 0.3 / total,
-    }
-    return figure, figure.add_gridspec(**margins, **grid)
+def panels(
+    height: float, legend: Mapping[str, Look] | None = None, left: float = 0.75, **grid: Any
+) -> tuple[Figure, GridSpec]:
+    """Return a figure, with a legend of three columns at its foot, and the grid of its panels.
+
+    Sizes are in inches, and set here: automatic layout takes far longer.
+    """
+    bottom = 0.65 + 0.19 * math.ceil(len(legend or ()) / 3)
+    figure, total = Figure(figsize=(WIDTH, height + bottom)), height + bottom
+    if legend:
+        lines = [Line2D([], [], **look) for look in legend.values()]
+        box = figure.legend(lines, ["x"] * len(lines), loc="lower center", ncols=3, handlelength=3)
+        # Names go in afterwards, because matplotlib hides those that start with an underscore.
+        for text, (name, look) in zip(box.get_texts(), legend.items(), strict=True):
+            text.set_text(short(name) if "gid" in look else name)  # Only learners' may be long.
+    grid |= {"left": left / WIDTH, "right": 0.98, "bottom": bottom / total, "top": 1 - 0.3 / total}
+    return figure, figure.add_gridspec(**grid)
 
 
 def short(name: str) -> str:
@@ -128,8 +131,16 @@ def name_margin(names: Iterable[str]) -> float:
     return 0.3 + 0.075 * max(len(short(name)) for name in names)
 
 
-def band_opacity(n_bands: int) -> float:
-    return min(0.18, 1 / n_bands)
+def name_rows(axes: Axes, names: Collection[str]) -> None:
+    """Label the places 0, 1, ... of the y axis, from the top down."""
+    axes.set_yticks(range(len(names)), map(short, names))
+    axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def curve(axes: Axes, style: Style, x: Any, y: Floats, n_curves: int, step: Any = None) -> None:
+    """Draw a line in its band. `y` holds the values, the low ends and the high ends."""
+    axes.fill_between(x, *y[1:], step=step, alpha=min(0.18, 1 / n_curves), lw=0, **style.look)
+    axes.plot(x, y[0], drawstyle=f"steps-{step}" if step else "default", **style.stroke)
 
 
 def estimates(table: pd.DataFrame, column: Column) -> Floats:
@@ -151,19 +162,6 @@ def reference_look(name: str) -> Look:
 
 def reference_line(axes: Axes, which: Which, name: str, place: float) -> None:
     (axes.axvline if which == "x" else axes.axhline)(place, **reference_look(name))
-
-
-def legend_height(entries: int) -> float:
-    """Return the inches that the axis labels and a legend of three columns need below panels."""
-    return 0.65 + 0.19 * math.ceil(entries / 3)
-
-
-def add_legend(figure: Figure, handles: Sequence[Artist], names: Sequence[str]) -> None:
-    """List `names` below the panels."""
-    # Names go in afterwards, because matplotlib hides those that start with an underscore.
-    legend = figure.legend(handles, ["x"] * len(names), loc="lower center", ncols=3, handlelength=3)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)
 
 
 def score_axis(axes: Axes, which: Which, scores: Floats) -> None:

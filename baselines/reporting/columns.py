@@ -1,35 +1,35 @@
-"""The columns of a comparison's tables: each is a quantity over one window of the rounds."""
+"""Tables and their columns. A column of numbers is one quantity over one window of the rounds."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from mce_envs.baselines.experiments.settings import RANKINGS
-from mce_envs.baselines.experiments.target import gaps_among
-from mce_envs.checks import lookup
+from mce_envs.baselines.experiments.folder import Record
+from mce_envs.baselines.experiments.settings import gaps_among
 from mce_envs.core.info import METRICS
 
 LATE, WHOLE, LAST = "last fifth", "whole run", "last round"
 NOTHING = "-"
 WELFARES = ("mean_welfare", "welfare")
+SCORE_FORMAT = "z.3f"
 
 
 class Column(NamedTuple):
-    """What a number is, and the rounds that it covers."""
+    """What a table's column holds.
+
+    Attributes:
+        name: The quantity.
+        key: Its name in the data frames.
+        window: The rounds that it covers, or a task's split.
+        format: How its numbers are shown. A column of text has none.
+    """
 
     name: str
+    key: str
     window: str = ""
-
-    @property
-    def key(self) -> str:
-        """Its name in the data frames."""
-        if self in (TEST, TRANSFER):
-            return self.window
-        if self.window == WHOLE:
-            return f"whole_{self.name}"
-        return {ROUNDS: "rounds_to_target", Column("score", LAST): "last_score"}.get(
-            self, self.name
-        )
+    format: str = ""
 
     @property
     def sign(self) -> int:
@@ -43,36 +43,36 @@ class Column(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name} ({self.window})" if self.window else self.name
 
-    def text(self, value: float) -> str:
+    def text(self, value: float | None) -> str:
         """Show a value with as many digits as this column needs.
 
-        >>> SCORE.text(0.98765), Column("ne_gap").text(0.00012345), WELFARE.text(-16.92345)
+        >>> SCORE.text(0.98765), column_of("ne_gap", LATE).text(0.00012345), WELFARE.text(-16.92345)
         ('0.988', '0.000123', '-16.923')
         """
-        if not math.isfinite(value):
+        if value is None or not math.isfinite(value):
             return NOTHING
-        if self == ROUNDS:
-            return f"{value:,.0f}"
-        if self.name == "score":
-            return f"{value:z.3f}" if abs(value) < 100 else f"{value:.3g}"
-        rough = (self.is_gap or self == SECONDS) and abs(value) < 999
-        return f"{value:z.{3 if rough else 5 if abs(value) < 1000 else 7}g}"
+        return format(value, self.format if abs(value) < 999 or "," in self.format else "z.7g")
 
     def as_shown(self, value: float) -> float:
         """Return the value that a reader of `text` sees."""
         return float(self.text(value).replace(",", "")) if math.isfinite(value) else value
 
 
-RANK, LEARNER, SEES = Column("rank"), Column("learner"), Column("sees")
-SCORE, WELFARE = Column("score", LATE), Column("mean_welfare", LATE)
-TEST, TRANSFER = Column("score", "test"), Column("score", "transfer")
-ROUNDS, SECONDS = Column("rounds", "to target"), Column("seconds", "per run")
+def column_of(name: str, window: str) -> Column:
+    """Return the column of the score or a metric on games."""
+    prefix = "whole_" if window == WHOLE else "last_" if (name, window) == ("score", LAST) else ""
+    digits = SCORE_FORMAT if name == "score" else "z.3g" if gaps_among([name]) else "z.5g"
+    return Column(name, prefix + name, window, digits)
 
 
 def columns_of(name: str) -> list[Column]:
     """Return the columns of the score or a metric. One that keeps no history has only one."""
     has_history = name == "score" or (name in METRICS and METRICS[name].needs)
-    return [Column(name, window) for window in ((LATE, WHOLE) if has_history else (LAST,))]
+    return [column_of(name, window) for window in ((LATE, WHOLE) if has_history else (LAST,))]
+
+
+def text_columns(*names: str) -> list[Column]:
+    return [Column(name, name) for name in names]
 
 
 def with_ends(key: str) -> list[str]:
@@ -80,8 +80,57 @@ def with_ends(key: str) -> list[str]:
     return [key, f"{key}_low", f"{key}_high"]
 
 
-def column_to_rank(rank_by: str, metrics: Sequence[str]) -> Column:
-    """Return the column that `rank_by` names: a metric is taken over the whole run."""
-    known = dict.fromkeys(RANKINGS, ROUNDS) | {"score": SCORE}
-    known |= {name: columns_of(name)[-1] for name in metrics}
-    return lookup("recorded quantity to rank by", rank_by, known)
+LEARNER, SEES = text_columns("learner", "sees")
+RANK = Column("rank", "rank", format=",.0f")
+SCORE, WELFARE = column_of("score", LATE), column_of("mean_welfare", LATE)
+TEST, TRANSFER = (Column("score", split, split, SCORE_FORMAT) for split in ("test", "transfer"))
+ROUNDS = Column("rounds", "rounds_to_target", "to target", ",.0f")
+SECONDS = Column("seconds", "seconds", "per run", "z.3g")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows that map the columns' keys to values. Nothing is escaped yet.
+
+    Attributes:
+        main: The column that matters most.
+        n_labels: How many columns, from the left, name a row.
+    """
+
+    title: str
+    columns: list[Column]
+    rows: list[Record]
+    note: str = ""
+    main: Column | None = None
+    n_labels: int = 1
+
+    def cell(self, row: Record, column: Column) -> tuple[str, str]:
+        """Return a value as text, and its interval or another aside."""
+        if not column.format:
+            return row[column.key], ""
+        value, low, high = (row.get(key, math.nan) for key in with_ends(column.key))
+        aside = f"[{column.text(low)}, {column.text(high)}]" if math.isfinite(low) else ""
+        if column == ROUNDS and row["reached_target"] < 1:
+            aside = f"{aside} {row['reached_target']:.0%} reach it".strip()
+        return column.text(value), aside
+
+    def texts(self, column: Column) -> list[str]:
+        """Return a column's cells as plain text. Only the main one keeps its asides."""
+        cells = [self.cell(row, column) for row in self.rows]
+        return [" ".join(cell).strip() if column == self.main else cell[0] for cell in cells]
+
+    def text_rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*map(self.texts, self.columns), strict=True))
+
+    def parts(self, room: int, width: Callable[[Column], int] = lambda column: 1) -> list["Table"]:
+        """Split the columns into tables that each fit `room`.
+
+        Every part names its rows, which takes none of the room. A metric's windows stay together.
+        """
+        parts: list[list[Column]] = [[]]
+        for _, windows in itertools.groupby(self.columns[self.n_labels :], lambda x: x.name):
+            together = list(windows)
+            if parts[-1] and sum(map(width, parts[-1] + together)) > room:
+                parts.append([])
+            parts[-1] += together
+        return [replace(self, columns=self.columns[: self.n_labels] + part) for part in parts]

@@ -1,5 +1,6 @@
-"""The figures of one game. None shows a gap without the welfare beside it."""
+"""The figures of a report. None shows a gap without the welfare beside it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,102 +8,266 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.gridspec import GridSpec
-from matplotlib.lines import Line2D
 
 from mce_envs.baselines import stats
 from mce_envs.baselines.experiments.folder import Record
 from mce_envs.baselines.reporting import axes as ax
-from mce_envs.baselines.reporting.columns import LAST, SCORE, WELFARE, WELFARES, columns_of
+from mce_envs.baselines.reporting import columns as col
 from mce_envs.baselines.reporting.results import score
+from mce_envs.baselines.reporting.sweeps import Sweep
 from mce_envs.baselines.reporting.tables import REFERENCE_NAMES
 from mce_envs.baselines.stats import Floats
+from mce_envs.networks.picture import draw_links, slowdowns
 
 _STRIP_PIXELS, _STRIP_GAP, _STRIP_COLUMNS = 50, 8, 600
 _BAR_REACH = 2  # columns on each side of a recorded round
-_PANELS_IN_A_ROW = 4
+_PANELS_IN_A_ROW, _MAPS_IN_A_ROW = 4, 3
+_MAPS, _BUSIEST = 6, 12
+_VECTOR_LINKS = 200  # more would make a page of many megabytes
+
+Styles = dict[str, ax.Style]
+
+
+# Across games and settings.
+
+
+def ranking(table: pd.DataFrame, by: col.Column, styles: Styles) -> Figure:
+    """What is ranked across games, for each learner, with its interval."""
+    figure, grid = ax.panels(0.6 + 0.26 * len(table), left=ax.name_margin(table["learner"]))
+    axes = figure.add_subplot(grid[0], xlabel=_label(by))
+    estimates = ax.estimates(table, by)
+    for place, (learner, estimate) in enumerate(zip(table["learner"], estimates, strict=True)):
+        ax.point(axes, styles[learner], estimate, np.full(3, place))
+    ax.name_rows(axes, table["learner"])
+    _scale(axes, "x", by, estimates)
+    return figure
+
+
+def profiles(table: pd.DataFrame, by: col.Column, styles: Styles) -> Figure:
+    """The share of each learner's runs that are better than a threshold."""
+    legend = {learner: styles[learner].stroke for learner in table["learner"]}
+    figure, grid = ax.panels(3.0, legend)
+    axes = figure.add_subplot(grid[0], xlabel=f"threshold on {_label(by)}", ylim=(-0.02, 1.02))
+    axes.set_ylabel("share of runs that are better")
+    for learner, rows in table.groupby("learner", sort=False):
+        shares, step = rows[col.with_ends("share")].to_numpy().T, "post" if by.sign > 0 else "pre"
+        ax.curve(axes, styles[learner], rows["threshold"], shares, len(legend), step)
+    _scale(axes, "x", by, table["threshold"].to_numpy())
+    return figure
+
+
+def sweep(panel: Sweep, styles: Styles) -> Figure:
+    """What is ranked, against the value of an option."""
+    of_line = {name: styles[rows["learner"].iloc[0]] for name, rows in panel.lines.items()}
+    legend = {name: style.mark | style.stroke for name, style in of_line.items()}
+    figure, grid = ax.panels(2.8, legend, left=0.85)
+    labels = {"xlabel": panel.option, "ylabel": str(panel.column)}
+    axes = figure.add_subplot(grid[0], title=ax.short(panel.title), **labels)
+    for name, rows in panel.lines.items():
+        value, low, high = ax.estimates(rows, panel.column).T
+        axes.vlines(rows.index, low, high, linewidth=1.2, **of_line[name].look)
+        axes.plot(rows.index, value, **legend[name])
+    every = pd.concat(panel.lines.values())
+    values = sorted(set(every.index))
+    if 0 < 10 * values[0] <= values[-1]:
+        axes.set_xscale("log")
+    ax.set_ticks(axes.xaxis, values[:: math.ceil(len(values) / 12)])
+    _scale(axes, "y", panel.column, ax.estimates(every, panel.column))
+    return figure
+
+
+def _label(by: col.Column) -> str:
+    return f"{by}, in gap units" if by.is_gap else str(by)
+
+
+def _scale(axes: Axes, which: ax.Which, by: col.Column, values: Floats) -> None:
+    """Give an axis the scale that suits a column's `values`."""
+    values = values[np.isfinite(values)]
+    if by.name == "score":
+        for name, place in (("random", 0), ("optimum", 1)):
+            ax.reference_line(axes, which, name, place)
+        ax.score_axis(axes, which, values)
+    elif by.is_gap:
+        ax.gap_axis(axes, which, values, unit=0)
+    elif values.size and 0 < 30 * values.min() < values.max():
+        axes.set(**{f"{which}scale": "log"})
+
+
+def _mean_curves(axes: Axes, rows: pd.DataFrame, x: str, y: str, styles: Styles) -> Floats:
+    """Draw each learner's mean of `y` across seeds, with its interval. Return all the means."""
+    learners, means = rows.groupby("learner", sort=False), []
+    for learner, points in learners:
+        values = points.pivot(index=x, columns="seed", values=y)
+        estimate = np.array(stats.mean_across_seeds(values.to_numpy(float)))
+        ax.curve(axes, styles[learner], values.index, estimate, len(learners))
+        means.append(estimate[0])
+    return np.concatenate(means)
+
+
+# One task.
+
+
+def task_curves(by_round: pd.DataFrame, training: pd.DataFrame, styles: Styles) -> Figure:
+    """A task's score in each round of the test episodes, beside the trainers' learning curves."""
+    legend = {learner: styles[learner].stroke for learner in by_round["learner"]}
+    figure, grid = ax.panels(3.0, legend, ncols=1 + bool(len(training)), wspace=0.2)
+    axes = figure.add_subplot(grid[0], title="score of each round (test)", xlabel="round")
+    _scale(axes, "y", col.SCORE, _mean_curves(axes, by_round, "round", "score", styles))
+    if len(training):
+        axes = figure.add_subplot(grid[1], title="learning curve (train)", xlabel="agent-steps")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.locator_params("x", nbins=5)
+        _scale(axes, "y", col.SCORE, _mean_curves(axes, training, "steps", "score", styles))
+    return figure
+
+
+# One game.
 
 
 @dataclass(frozen=True)
-class GameData:
-    """All that the figures of one game show, small enough to send to a worker."""
+class GameFigures:
+    """The figures of one game, with all that they show: little enough to send to a worker."""
 
     runs: dict[str, list[Record]]
-    styles: dict[str, ax.Style]
+    styles: Styles
     summary: pd.DataFrame
+    curves: pd.DataFrame
     references: Record
     gaps: list[str]
-    has_changes: bool = False  # a logarithmic axis would squeeze the late ones
+    has_changes: bool  # a logarithmic axis would squeeze the late ones
+
+    def convergence(self) -> Figure:
+        """Welfare against the reference lines, above each gap; means across seeds."""
+        rows = [[name for name in col.WELFARES if name in self.curves], *self._rows_of_gaps()]
+        legend = {name: self.styles[name].stroke for name in self.runs} | self._reference_legend()
+        figure, grid = ax.panels(3.0 * len(rows), legend, nrows=len(rows), hspace=0.36)
+        for place, row in enumerate(rows):
+            cells = grid[place].subgridspec(1, len(row), wspace=0.11 * len(row))
+            for column, metric in enumerate(row):
+                self._draw_metric(figure.add_subplot(cells[column]), metric)
+        return figure
+
+    def gaps_beside_welfare(self) -> Figure:
+        """Each gap at the end of the runs, against the welfare of the last fifth."""
+        rows, legend = self._rows_of_gaps(), self._marks() | self._reference_legend()
+        shape = {"nrows": len(rows), "ncols": len(rows[0]), "wspace": 0.35, "hspace": 0.45}
+        figure, grid = ax.panels(2.9 * len(rows), legend, **shape)
+        by = col.SCORE if self._is_scored else col.WELFARE
+        welfare = ax.estimates(self.summary, by)
+        for place, gap in enumerate(self.gaps):
+            late = col.columns_of(gap)[0]
+            axes = figure.add_subplot(grid[place], title=str(late), xlabel=str(by))
+            gaps = ax.estimates(self.summary, late)
+            for learner, x, y in zip(self.summary["learner"], welfare, gaps, strict=True):
+                ax.point(axes, self.styles[learner], x, y)
+            self._welfare_axis(axes, "x", welfare[:, 0])
+            ax.gap_axis(axes, "y", gaps[:, 0], self.references["gap_unit"])
+        return figure
+
+    def loads(self) -> Figure:
+        """One strip per learner: the share of players on each action, in the first seed's run."""
+        figure, grid = ax.panels(0.3 + 0.45 * len(self.runs), left=ax.name_margin(self.runs))
+        axes = figure.add_subplot(grid[0], title="share of players on each action")
+        last, spaced = self.curves["round"].max(), np.linspace if self.has_changes else np.geomspace
+        moments = spaced(1, max(last, 2), _STRIP_COLUMNS)
+        image = np.concatenate([strip(runs[0], moments) for runs in self.runs.values()])
+        # The image is even along the axis, so it lies in the frame's own coordinates.
+        place: Record = {"extent": (0, 1, 0, 1), "transform": axes.transAxes}
+        axes.imshow(image, aspect="auto", interpolation="none", **place)
+        ax.rounds_axis(axes, last, not self.has_changes)
+        ax.name_rows(axes, self.runs)
+        axes.grid(False)
+        axes.spines["left"].set_visible(False)
+        return figure
+
+    def maps(self) -> Figure:
+        """A network in the last round of the first seed's run, under each of the best learners."""
+        network, learners = self.references["network"], list(self.summary["learner"][:_MAPS])
+        last = [self.runs[name][0]["links"] for name in learners]
+        keys = "flow", "cost", "free_flow_cost"
+        flows, costs, free_flow = (np.array([links[key] for links in last]) for key in keys)
+        slowdown, columns = slowdowns(costs, free_flow), min(len(learners), _MAPS_IN_A_ROW)
+        rows = math.ceil(len(learners) / columns)
+        figure, grid = ax.panels(3.0 * rows, left=0.2, nrows=rows, ncols=columns, wspace=0.08)
+        for k, name in enumerate(learners):
+            axes = figure.add_subplot(grid[k], title=ax.short(name))
+            widths = 3 * flows[k] / (flows.max() or 1)
+            lines = draw_links(axes, np.array(network["ends"]), widths, slowdown[k])
+            lines.set(norm="log", clim=(1, max(slowdown.max(), 1.01)))
+            lines.set_rasterized(flows.shape[1] > _VECTOR_LINKS)
+        height = figure.get_figheight()
+        place = figure.add_axes((0.3, 0.45 / height, 0.4, 0.12 / height))
+        bar = figure.colorbar(lines, place, orientation="horizontal", label="cost / free-flow cost")
+        ax.set_ticks(bar.ax.xaxis, np.geomspace(*lines.get_clim(), 5).tolist(), "{x:.3g}")
+        return figure
+
+    def busiest_links(self) -> Figure:
+        """The flow and the cost of the links that carry most, as means across seeds."""
+        network, by_learner = self.references["network"], self.runs.values()
+        means = {
+            key: np.array([np.mean([run["links"][key] for run in runs], 0) for runs in by_learner])
+            for key in ("flow", "cost")
+        }
+        links = np.argsort(-np.median(means["flow"], axis=0), kind="stable")[:_BUSIEST]
+        names = [f"{network['init_node'][k]} → {network['term_node'][k]}" for k in links]
+        height, left = 0.6 + 0.22 * len(links), ax.name_margin(names)
+        figure, grid = ax.panels(height, self._marks(), left, ncols=2, wspace=0.08)
+        for column, (key, values) in enumerate(means.items()):
+            axes = figure.add_subplot(grid[column], xlabel=f"{key} (last round)")
+            for mark, row in zip(self._marks().values(), values, strict=True):
+                axes.plot(row[links], range(len(links)), **mark)
+            _scale(axes, "x", col.Column(key, key), values[:, links])
+            ax.name_rows(axes, [""] * len(names) if column else names)
+        return figure
 
     @property
-    def scored(self) -> bool:
+    def _is_scored(self) -> bool:
         return not np.isnan(score(self.references, 0.0))
 
-    def height_of(self, welfare: Floats) -> Floats:
+    def _height_of(self, welfare: Floats) -> Floats:
         """Return what is plotted for a welfare: its score, if this game has scores."""
-        return score(self.references, welfare) if self.scored else welfare
+        return score(self.references, welfare) if self._is_scored else welfare
+
+    def _rows_of_gaps(self) -> list[list[str]]:
+        starts = range(0, len(self.gaps), _PANELS_IN_A_ROW)
+        return [self.gaps[start : start + _PANELS_IN_A_ROW] for start in starts]
+
+    def _marks(self) -> dict[str, ax.Look]:
+        return {learner: self.styles[learner].mark for learner in self.runs}
+
+    def _drawn_references(self) -> dict[str, Record]:
+        values = self.references["welfare"]
+        return {name: values[name] for name in ax.REFERENCE_LINES if name in values}
+
+    def _reference_legend(self) -> dict[str, ax.Look]:
+        legend = {}
+        for name, one in self._drawn_references().items():
+            label = f"{REFERENCE_NAMES[name]}: {col.WELFARE.text(one['value'])} ({one['status']})"
+            legend[label] = ax.reference_look(name)
+        return legend
+
+    def _draw_metric(self, axes: Axes, metric: str) -> None:
+        is_gap, values = metric in self.gaps, self.curves[metric]
+        rows = self.curves.assign(height=values if is_gap else self._height_of(values))
+        means = _mean_curves(axes, rows, "round", "height", self.styles)
+        ax.rounds_axis(axes, rows["round"].max(), not self.has_changes)
+        window = "in the round" if col.columns_of(metric)[0].window == col.LAST else "run so far"
+        axes.set_title(f"{'score' if self._is_scored and not is_gap else metric} ({window})")
+        if is_gap:
+            ax.gap_axis(axes, "y", means, self.references["gap_unit"])
+        else:
+            self._welfare_axis(axes, "y", means)
+
+    def _welfare_axis(self, axes: Axes, which: ax.Which, shown: Floats) -> None:
+        drawn = self._drawn_references()
+        heights = self._height_of(np.array([one["value"] for one in drawn.values()]))
+        for name, height in zip(drawn, heights, strict=True):
+            ax.reference_line(axes, which, name, height)
+        if self._is_scored:
+            ax.score_axis(axes, which, np.concatenate([shown, heights]))
 
 
-def convergence(data: GameData) -> Figure:
-    """Welfare against the reference lines, above each gap; means across seeds with intervals."""
-    recorded = next(iter(data.runs.values()))[0]["metrics"]
-    rows = [[name for name in WELFARES if name in recorded], *_in_rows(data.gaps)]
-    handles = [Line2D([], [], **data.styles[learner].stroke) for learner in data.runs]
-    figure, grid = _with_legend(data, 3.0 * len(rows), handles, nrows=len(rows), hspace=0.36)
-    for place, row in enumerate(rows):
-        cells = grid[place].subgridspec(1, len(row), wspace=0.11 * len(row))
-        for column, metric in enumerate(row):
-            _curves(figure.add_subplot(cells[column]), data, metric)
-    return figure
-
-
-def gaps_beside_welfare(data: GameData) -> Figure:
-    """Each gap at the end of the runs, against the welfare of the last fifth."""
-    rows = _in_rows(data.gaps)
-    shape = {"nrows": len(rows), "ncols": len(rows[0]), "wspace": 0.35, "hspace": 0.45}
-    figure, grid = _with_legend(data, 2.9 * len(rows), learner_marks(data), **shape)
-    welfare = data.height_of(ax.estimates(data.summary, WELFARE))
-    for place, gap in enumerate(data.gaps):
-        late = columns_of(gap)[0]
-        axes = figure.add_subplot(
-            grid[place], title=str(late), xlabel=str(SCORE if data.scored else WELFARE)
-        )
-        gaps = ax.estimates(data.summary, late)
-        for learner, x, y in zip(data.summary["learner"], welfare, gaps, strict=True):
-            ax.point(axes, data.styles[learner], x, y)
-        _welfare_axis(axes, "x", data, welfare[:, 0])
-        ax.gap_axis(axes, "y", gaps[:, 0], data.references["gap_unit"])
-    return figure
-
-
-def loads(data: GameData) -> Figure:
-    """One strip per learner: the share of players on each action, in the first seed's run."""
-    figure, grid = ax.panels(0.3 + 0.45 * len(data.runs), ax.name_margin(data.runs), 0.5)
-    axes = figure.add_subplot(grid[0], title="share of players on each action")
-    last = next(iter(data.runs.values()))[0]["rounds"][-1]
-    moments = (np.linspace if data.has_changes else np.geomspace)(1, max(last, 2), _STRIP_COLUMNS)
-    image = np.concatenate([_strip(runs[0], moments) for runs in data.runs.values()])
-    # The image is even along the axis, so it lies in the frame's own coordinates.
-    place: Record = {"extent": (0, 1, 0, 1), "transform": axes.transAxes}
-    axes.imshow(image, aspect="auto", interpolation="none", **place)
-    ax.rounds_axis(axes, last, not data.has_changes)
-    axes.set_yticks(range(len(data.runs)), map(ax.short, data.runs))
-    axes.set_ylim(len(data.runs) - 0.5, -0.5)
-    axes.grid(False)
-    axes.spines["left"].set_visible(False)
-    return figure
-
-
-def learner_marks(data: GameData) -> list[Line2D]:
-    """Return each learner's mark, for a legend."""
-    return [Line2D([], [], **data.styles[learner].mark) for learner in data.runs]
-
-
-def _in_rows(metrics: list[str]) -> list[list[str]]:
-    return [metrics[k : k + _PANELS_IN_A_ROW] for k in range(0, len(metrics), _PANELS_IN_A_ROW)]
-
-
-def _strip(run: Record, moments: Floats) -> Floats:
+def strip(run: Record, moments: Floats) -> Floats:
     """Return stacked shares as pixels: a bar at each recorded round, and white between them.
 
     Loads may change in every round, so no recorded round can stand for its neighbours.
@@ -118,51 +283,3 @@ def _strip(run: Record, moments: Floats) -> Floats:
     margin = (_STRIP_GAP // 2,) * 2, (0, 0), (0, 0)
     pixels = np.where(is_recorded[:, None], palette[actions[:, nearest] % len(palette)], 1)
     return np.pad(pixels, margin, constant_values=1)
-
-
-def _curves(axes: Axes, data: GameData, metric: str) -> None:
-    means, is_gap = [], metric in data.gaps
-    for learner, runs in data.runs.items():
-        values = np.array([run["metrics"][metric] for run in runs]).T  # (k, seeds)
-        mean, low, high = stats.mean_across_seeds(values if is_gap else data.height_of(values))
-        style, rounds = data.styles[learner], runs[0]["rounds"]
-        opacity = ax.band_opacity(len(data.runs))
-        axes.fill_between(rounds, low, high, alpha=opacity, linewidth=0, **style.look)
-        axes.plot(rounds, mean, **style.stroke)
-        means.append(mean)
-    ax.rounds_axis(axes, rounds[-1], not data.has_changes)
-    name = "score" if data.scored and not is_gap else metric
-    window = "in the round" if columns_of(metric)[0].window == LAST else "run so far"
-    axes.set_title(f"{name} ({window})")
-    if is_gap:
-        ax.gap_axis(axes, "y", np.concatenate(means), data.references["gap_unit"])
-    else:
-        _welfare_axis(axes, "y", data, np.concatenate(means))
-
-
-def _welfare_axis(axes: Axes, which: ax.Which, data: GameData, shown: Floats) -> None:
-    drawn = _drawn_references(data)
-    heights = data.height_of(np.array([one["value"] for one in drawn.values()]))
-    for name, height in zip(drawn, heights, strict=True):
-        ax.reference_line(axes, which, name, height)
-    if data.scored:
-        ax.score_axis(axes, which, np.concatenate([shown, heights]))
-
-
-def _with_legend(
-    data: GameData, height: float, handles: list[Line2D], **grid: float
-) -> tuple[Figure, GridSpec]:
-    references = _drawn_references(data)
-    names = [ax.short(learner) for learner in data.runs] + [
-        f"{REFERENCE_NAMES[name]}: {WELFARE.text(one['value'])} ({one['status']})"
-        for name, one in references.items()
-    ]
-    lines = [Line2D([], [], **ax.reference_look(name)) for name in references]
-    figure, cells = ax.panels(height, 0.75, ax.legend_height(len(names)), **grid)
-    ax.add_legend(figure, handles + lines, names)
-    return figure, cells
-
-
-def _drawn_references(data: GameData) -> dict[str, Record]:
-    values = data.references["welfare"]
-    return {name: values[name] for name in ax.REFERENCE_LINES if name in values}

@@ -1,20 +1,18 @@
 """The sentences that open a report: what was played, and what was found."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from mce_envs import specs
 from mce_envs.agents.mixtures import is_mixture
-from mce_envs.baselines.experiments.settings import TAIL
 from mce_envs.baselines.reporting.columns import ROUNDS, WELFARE, Column
-from mce_envs.baselines.reporting.ranks import ranked
-from mce_envs.baselines.reporting.results import Results
+from mce_envs.baselines.reporting.results import Results, ranked
 from mce_envs.baselines.reporting.tables import count
 from mce_envs.registry import GAMES
 
-ONE_SEED = "One seed cannot tell a better learner from a lucky one, so there is no winner to name."
+_ONE_SEED = "One seed cannot tell a better learner from a lucky one, so there is no winner to name."
 _NAMED = 4  # learners in one sentence
 _CROWD = 0.9  # of the players, on one action
 
@@ -23,6 +21,9 @@ def findings(results: Results) -> list[str]:
     """Return a few sentences on the whole comparison."""
     if not results.runs:
         return ["No run has finished yet."]
+    if results.on_tasks:
+        verdicts = (text for task in results.played_games for text in _verdicts(results, task))
+        return [*dict.fromkeys(verdicts), *results.notes()]
     if len(results.games) == 1:
         return game_findings(results, *results.games)
     sizes = [game["n_players"] for game in results.games.values()]
@@ -30,18 +31,20 @@ def findings(results: Results) -> list[str]:
     return [
         f"The {len(sizes)} games have {players}.",
         *_games_left_out(results),
-        *_verdicts(results, None, results.ranking),
+        *_verdicts(results, None),
         *_worse_than_random_in_games(results),
     ]
 
 
 def game_findings(results: Results, game: str) -> list[str]:
     """Return a few sentences on one game."""
+    if results.on_tasks:
+        return [results.games[game]["summary"]]
     table = results.summary[results.summary["game"] == game]
     return [
         _description(results, game),
         _stakes(results, game),
-        *_verdicts(results, game, table),
+        *_verdicts(results, game),
         *_worse_than_random(results, game, table),
         *_inertia(results, table),
     ]
@@ -61,15 +64,33 @@ def _description(results: Results, name: str) -> str:
     return f"{size} {entry.summary}" if entry else size
 
 
-def _verdicts(results: Results, game: str | None, table: pd.DataFrame) -> Iterator[str]:
+def _verdicts(results: Results, game: str | None) -> Iterator[str]:
     """Say who does best in one game, or across games."""
     if len(results.settings["seeds"]) == 1:
-        yield ONE_SEED
+        yield _ONE_SEED
         return
-    yield from leaders(table, results.ranked_column(game), "" if game else " across games")
-    if game is None:
-        yield from _lead_over_the_next(results)
-    yield from _fastest(results, table)
+    table = results.standings.query(f"{results.kind} == @game") if game else results.ranking
+    if table.empty:
+        return
+    by, first = results.ranked_column(game), table[table["rank"].isin([1])]
+    if table["rank"].count() > 1 and np.isfinite(first[by.key]).any():
+        verdict = "ranks first" if len(first) == 1 else "share the first rank"
+        where = f" on {game}" * results.on_tasks if game else f" across {results.kind}s"
+        yield f"{_names(first['learner'])} {verdict}{where} by {by}, at {_span(first, by)}."
+        if game is None and len(first) == 1:
+            pair = results.improvement.iloc[0]
+            yield (
+                f"A run of {pair['learner']} beats a run of {pair['other']} on the same "
+                f"{results.kind} with probability {pair['probability']:.2f}."
+            )
+    if results.target:
+        yield _fastest(results, table)
+
+
+def _span(rows: pd.DataFrame, by: Column) -> str:
+    """Return "0.95" or "0.93 to 0.95"."""
+    values = rows[by.key][np.isfinite(rows[by.key])]
+    return " to ".join(dict.fromkeys(map(by.text, (values.min(), values.max()))))
 
 
 def _games_left_out(results: Results) -> Iterator[str]:
@@ -97,45 +118,15 @@ def _stakes(results: Results, game: str) -> str:
     return text
 
 
-def leaders(table: pd.DataFrame, by: Column, where: str = "") -> Iterator[str]:
-    """Name the rows of rank 1, if anyone else is ranked."""
-    if table.empty or table["rank"].count() < 2:
-        return
-    first = table[table["rank"].isin([1])]
-    if not np.isfinite(first[by.key]).any():
-        return
-    low, high = by.text(first[by.key].min()), by.text(first[by.key].max())
-    values = low if low == high or not np.isfinite(first[by.key]).all() else f"{low} to {high}"
-    verdict = "ranks first" if len(first) == 1 else "share the first rank"
-    yield f"{_names(first['learner'])} {verdict}{where} by {by}, at {values}."
-
-
-def _lead_over_the_next(results: Results) -> Iterator[str]:
-    if len(results.ranking) > 1 and results.ranking["rank"].iloc[1] > 1:
-        pair = results.improvement.iloc[0]
-        yield (
-            f"A run of {pair['learner']} beats a run of {pair['other']} on the same game with "
-            f"probability {pair['probability']:.2f}."
-        )
-
-
-def _fastest(results: Results, table: pd.DataFrame) -> Iterator[str]:
-    if results.target is None or table.empty:
-        return
-    rounds = table.set_index("learner")[ROUNDS.key]
-    never = rounds.index[np.isinf(rounds)]
-    if len(never) == len(rounds):
-        yield f"No learner reaches the target {results.target} reliably."
-        return
-    soonest = ranked(table.drop(columns="rank"), ROUNDS, np.isfinite(table[ROUNDS.key]))
-    first = soonest[soonest["rank"].isin([1])]
-    low, high = ROUNDS.text(rounds.min()), count(round(first[ROUNDS.key].max()), "round")
-    miss = _verb("miss", "misses", never)
-    others = f"; {_names(never)} {miss} it too often to be timed" if len(never) else ""
-    yield (
-        f"{_names(first['learner'])} {_verb('reach', 'reaches', first['learner'])} the target "
-        f"{results.target} {'soonest, ' * (len(rounds) > len(first))}after "
-        f"{'' if high.startswith(f'{low} ') else f'{low} to '}{high}{others}."
+def _fastest(results: Results, table: pd.DataFrame) -> str:
+    is_timed = np.isfinite(table[ROUNDS.key])
+    if not is_timed.any():
+        return f"No learner reaches the target {results.target} reliably."
+    first, never = ranked(table, ROUNDS, is_timed).query("rank == 1"), table["learner"][~is_timed]
+    others = f"; {_do(never, 'miss', 'misses')} it too often to be timed" if len(never) else ""
+    return (
+        f"{_do(first['learner'], 'reach', 'reaches')} the target {results.target} "
+        f"{'soonest, ' * (len(table) > len(first))}in round {_span(first, ROUNDS)}{others}."
     )
 
 
@@ -154,7 +145,7 @@ def _worse_than_random(results: Results, game: str, table: pd.DataFrame) -> Iter
     reason = ": in a round, nearly all players crowd onto the same action"
     for names, why in ((crowding, reason), ([one for one in worse if one not in crowding], "")):
         if names:
-            yield f"{_names(names)} {_verb('do', 'does', names)} worse than random play{why}."
+            yield f"{_do(names, 'do', 'does')} worse than random play{why}."
     values = results.reference_records[game]["welfare"]
     if worse and "pure" in values and values["pure"]["value"] < values["random"]["value"]:
         welfare = WELFARE.text(values["pure"]["value"])
@@ -170,10 +161,10 @@ def _worse_than_random_in_games(results: Results) -> Iterator[str]:
 
 def _largest_share(results: Results, game: str, learner: str) -> float:
     """Return the late mean share of the most chosen action; 0 where that means nothing."""
-    if not results.has_common_actions(game):
+    if results.games[game]["n_populations"] != 1:
         return 0.0
     runs = results.runs[game, learner]
-    late = np.array(runs[0]["rounds"]) > (1 - TAIL) * results.settings["rounds"]
+    late = np.array(runs[0]["rounds"]) > (1 - results.settings["tail"]) * results.settings["rounds"]
     counts = np.array([run["counts"] for run in runs])[:, late]
     return float(counts.max(axis=-1).mean() / results.games[game]["n_players"])
 
@@ -206,5 +197,6 @@ def _names(names: Iterable[str]) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
-def _verb(plural: str, singular: str, subjects: Iterable[str]) -> str:
-    return singular if len(list(subjects)) == 1 else plural
+def _do(names: Collection[str], plural: str, singular: str) -> str:
+    """Return `names` as the subject of a verb."""
+    return f"{_names(names)} {singular if len(names) == 1 else plural}"

@@ -1,7 +1,7 @@
 """Everything that is made from a results folder: the page, figures, tables and exports."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,131 +9,49 @@ import jinja2
 from matplotlib.figure import Figure
 
 from mce_envs.atomic import write_bytes
-from mce_envs.baselines.experiments.workers import Call, count_jobs, with_joblib
-from mce_envs.baselines.reporting import (
-    columns,
-    figures,
-    markup,
-    network_figures,
-    overview_figures,
-    tables,
-    task_report,
-)
-from mce_envs.baselines.reporting.axes import Picture, Style, picture
-from mce_envs.baselines.reporting.findings import findings, game_findings
-from mce_envs.baselines.reporting.marl_eval import marl_eval_data
+from mce_envs.baselines.experiments.workers import count_jobs, with_joblib
+from mce_envs.baselines.reporting import columns, exports, figures, findings, tables
+from mce_envs.baselines.reporting.axes import Style, picture
 from mce_envs.baselines.reporting.results import Results
 from mce_envs.baselines.reporting.sweeps import sweep_curves
-from mce_envs.baselines.reporting.task_results import TaskResults
 
-Drawing = Callable[[figures.GameData], Figure]
+Drawings = dict[str, Callable[[], Figure]]
+"""What draws each figure, by the name of its file."""
 
 _FIGURES_WORTH_WORKERS = 12
 
 
-def write_report(results: Results | TaskResults, jobs: int = 1) -> Path:
+def write_report(results: Results, jobs: int = 1) -> Path:
     """Write report.html, the CSV files, tables, PDF figures and marl-eval's JSON into the folder.
 
     Return the path of report.html. `jobs` processes draw the figures.
     """
-    if not isinstance(results, Results | TaskResults):
+    if not isinstance(results, Results):
         raise TypeError(f"results must come from compare() or Results(), got {results!r:.60}")
-    sentences, every_table = in_words(results)
+    sentences, across = findings.findings(results), tables.across_games(results)
+    by_game = {game: tables.of_game(results, game) for game in results.played_games}
+    every = across + [table for own in by_game.values() for table in own]
     texts = {
-        "results.csv": markup.csv(results.curves),
-        "summary.csv": markup.csv(results.summary),
-        "tables.md": "\n".join([markup.paragraph(sentences), *map(markup.markdown, every_table)]),
-        "tables.tex": "% Needs \\usepackage{booktabs,adjustbox}\n"
-        + "\n".join(map(markup.latex, every_table)),
+        "results.csv": exports.csv(results.curves),
+        "summary.csv": exports.csv(results.summary),
+        "tables.md": "\n".join([exports.paragraph(sentences), *map(exports.markdown, every)]),
+        "tables.tex": "\n".join([exports.LATEX_PREAMBLE, *map(exports.latex, every)]),
     }
-    if isinstance(results, TaskResults):
-        styles = _styles([*results.learners, *results.standings["learner"]])
-        template, calls = "tasks.html.jinja", _task_figures(results, styles)
-    else:
-        styles = _styles(results.learners)
-        template, calls = "report.html.jinja", _game_figures(results, styles)
-        texts["marl_eval.json"] = json.dumps(marl_eval_data(results), allow_nan=False)
+    if not results.on_tasks:
+        texts["marl_eval.json"] = json.dumps(exports.marl_eval(results), allow_nan=False)
     for name, text in texts.items():
         # The byte-order mark is what makes a spreadsheet read other alphabets as UTF-8.
         marked = name.endswith(".csv") and not text.isascii()
         write_bytes(results.path / name, text.encode("utf-8-sig" if marked else "utf-8"))
 
-    jobs = count_jobs(jobs)
-    with with_joblib(jobs if len(calls) >= _FIGURES_WORTH_WORKERS else 1) as execute:
-        pictures = dict(execute(calls))
+    learners = dict.fromkeys([*results.learners, *results.standings["learner"]])
+    styles = {learner: Style(number) for number, learner in enumerate(learners)}
+    drawings, jobs = _drawings(results, styles), count_jobs(jobs)
+    with with_joblib(jobs if len(drawings) >= _FIGURES_WORTH_WORKERS else 1) as execute:
+        pictures = {x.name: x for x in execute([partial(picture, *x) for x in drawings.items()])}
     for name, drawn in pictures.items():
         write_bytes(results.path / "figures" / f"{name}.pdf", drawn.pdf)
-    page = results.path / "report.html"
-    shown = {"results": results, "styles": styles, "pictures": pictures, "findings": sentences}
-    write_bytes(page, _page(template, shown).encode())
-    return page
 
-
-def in_words(results: Results | TaskResults) -> tuple[list[str], list[tables.Table]]:
-    """Return the findings and all tables."""
-    if isinstance(results, TaskResults):
-        return task_report.findings(results), task_report.all_tables(results)
-    return findings(results), tables.all_tables(results)
-
-
-def _styles(learners: Iterable[str]) -> dict[str, Style]:
-    return {learner: Style.of(number) for number, learner in enumerate(dict.fromkeys(learners))}
-
-
-def _task_figures(results: TaskResults, styles: dict[str, Style]) -> list[Call]:
-    training = results.learning_curves
-    return [
-        partial(
-            _named,
-            f"{results.games[task]['id']}-curves",
-            task_report.curves,
-            *(rows, training[training["task"] == task], styles),
-        )
-        for task, rows in results.curves.query("split == 'test'").groupby("task")
-    ]
-
-
-def _game_figures(results: Results, styles: dict[str, Style]) -> list[Call]:
-    calls: list[Call] = []
-    # If no run reached the target that is ranked, there is nothing to draw.
-    if tables.ranking_table(results) and not results.profiles.empty:
-        by = results.ranked_column()
-        calls += [
-            partial(_named, "ranking", overview_figures.ranking, results.ranking, by, styles),
-            partial(_named, "profiles", overview_figures.profiles, results.profiles, by, styles),
-        ]
-    for number, curves in enumerate(sweep_curves(results), 1):
-        calls.append(partial(_named, f"sweep-{number}", overview_figures.sweep, curves, styles))
-    for game, references in results.reference_records.items():
-        runs = {learner: runs for (name, learner), runs in results.runs.items() if name == game}
-        summary = results.summary[results.summary["game"] == game]
-        has_changes = bool(results.games[game].get("scenario", {}).get("changes"))
-        data = figures.GameData(runs, styles, summary, references, results.gaps, has_changes)
-        stem = results.games[game]["id"]
-        drawings = _drawings(results, game).items()
-        calls += [partial(_named, f"{stem}-{kind}", draw, data) for kind, draw in drawings]
-    return calls
-
-
-def _drawings(results: Results, game: str) -> dict[str, Drawing]:
-    """Return the figures that one game has, by name."""
-    drawings: dict[str, Drawing] = {"convergence": figures.convergence}
-    if results.gaps:
-        drawings["gaps"] = figures.gaps_beside_welfare
-    if network := results.reference_records[game].get("network"):
-        drawings["links"] = network_figures.busiest_links
-        if "ends" in network:
-            drawings["map"] = network_figures.maps
-    elif results.has_common_actions(game):
-        drawings["loads"] = figures.loads
-    return drawings
-
-
-def _named(name: str, draw: Callable[..., Figure], *arguments: object) -> tuple[str, Picture]:
-    return name, picture(draw, *arguments)
-
-
-def _page(template: str, shown: Mapping[str, object]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -142,5 +60,47 @@ def _page(template: str, shown: Mapping[str, object]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = {"tables": tables, "task_report": task_report, "columns": columns}
-    return environment.get_template(template).render(shown, game_findings=game_findings, **helpers)
+    environment.globals |= {"tables": tables, "columns": columns, "findings": findings}
+    shown = {"results": results, "styles": styles, "pictures": pictures, "sentences": sentences}
+    page = environment.get_template("report.html.jinja").render(
+        shown, across=across, by_game=by_game
+    )
+    write_bytes(results.path / "report.html", page.encode())
+    return results.path / "report.html"
+
+
+def _drawings(results: Results, styles: figures.Styles) -> Drawings:
+    drawings: Drawings = {}
+    # If no run reached the target that is ranked, there is nothing to draw.
+    if len(results.games) > 1 and not results.on_tasks and not results.profiles.empty:
+        by = results.ranked_column()
+        drawings["ranking"] = partial(figures.ranking, results.ranking, by, styles)
+        drawings["profiles"] = partial(figures.profiles, results.profiles, by, styles)
+    for number, panel in enumerate(sweep_curves(results), 1):
+        drawings[f"sweep-{number}"] = partial(figures.sweep, panel, styles)
+    for game in results.played_games:
+        own = _drawings_of_game(results, game, styles)
+        drawings |= {f"{results.games[game]['id']}-{kind}": draw for kind, draw in own.items()}
+    return drawings
+
+
+def _drawings_of_game(results: Results, game: str, styles: figures.Styles) -> Drawings:
+    frames = results.summary, results.curves, results.learning_curves
+    summary, curves, training = (frame[frame[results.kind] == game] for frame in frames)
+    if results.on_tasks:
+        by_round = curves.query("split != 'transfer'")
+        return {"curves": partial(figures.task_curves, by_round, training, styles)}
+    entry, references = results.games[game], results.reference_records[game]
+    runs = {learner: runs for (name, learner), runs in results.runs.items() if name == game}
+    has_changes = bool(entry.get("scenario", {}).get("changes"))
+    own = figures.GameFigures(runs, styles, summary, curves, references, results.gaps, has_changes)
+    drawings: Drawings = {"convergence": own.convergence}
+    if results.gaps:
+        drawings["gaps"] = own.gaps_beside_welfare
+    if network := references.get("network"):
+        drawings["links"] = own.busiest_links
+        if "ends" in network:
+            drawings["map"] = own.maps
+    elif entry["n_populations"] == 1:  # Otherwise an action's number has several meanings.
+        drawings["loads"] = own.loads
+    return drawings

@@ -1,40 +1,36 @@
 """A results folder as data frames."""
 
+import itertools
 import os
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mce_envs import checks, specs
+from mce_envs import checks, networks, specs
 from mce_envs.agents import LEARNERS
 from mce_envs.baselines import stats
-from mce_envs.baselines.experiments.folder import Folder, Record
-from mce_envs.baselines.experiments.target import Target, gaps_among
-from mce_envs.baselines.files import read_json
-from mce_envs.baselines.references import Reference, anarchy_from
-from mce_envs.baselines.reporting import across_games
-from mce_envs.baselines.reporting.columns import (
-    LAST,
-    ROUNDS,
-    SCORE,
-    WELFARE,
-    WELFARES,
-    WHOLE,
-    Column,
-    column_to_rank,
-    columns_of,
-    with_ends,
-)
-from mce_envs.baselines.reporting.ranks import ranked
-from mce_envs.baselines.reporting.saved import SavedRuns
-from mce_envs.baselines.reporting.task_results import TaskResults
+from mce_envs.baselines.experiments.folder import Folder, Record, read_json
+from mce_envs.baselines.experiments.settings import RANKINGS, Target, gaps_among
+from mce_envs.baselines.reporting import columns as col
+from mce_envs.baselines.reporting.columns import ROUNDS, SCORE, WELFARE, Column, with_ends
 
 Welfare = TypeVar("Welfare", float, stats.Floats)
 
-_UNKNOWN = stats.Estimate._make(np.full(3, np.nan))
-_RUN = ["game", "learner", "seed"]
+LEADERBOARD = Path(__file__).with_name("leaderboard.csv")
+_NOT_PLAYED = "not played yet"
+_THRESHOLDS = 200
+
+
+def leaderboard() -> pd.DataFrame:
+    """Return the published scores: one row per task and entrant, with 95% intervals.
+
+    `spec` names the entrant, `runs` counts its seeds, and `test_seed_0` is the first one's score.
+    """
+    return pd.read_csv(LEADERBOARD)
 
 
 def score(references: Record, welfare: Welfare) -> Welfare:
@@ -52,206 +48,139 @@ def score(references: Record, welfare: Welfare) -> Welfare:
     return (welfare - random) / (optimum - random if equilibrium - random > noise else np.nan)
 
 
-class Results(SavedRuns):
-    """The finished runs in a results folder. Opening a folder never changes it.
+def ranked(
+    table: pd.DataFrame, by: Column, eligible: pd.Series, noise: float = 0.0
+) -> pd.DataFrame:
+    """Return `table`, best first, with a rank for each `eligible` row that has a value.
+
+    A rank is 1 plus the number of rows that are clearly better: their whole interval is, in the
+    digits that are shown, and by more than `noise`. It is never better than the rank of the row
+    above, which a wide interval would otherwise allow. Rows without a rank come last.
+    """
+    table = table.assign(rank=eligible & table[by.key].notna())
+    table = table.sort_values(["rank", by.key], ascending=[False, by.sign < 0], ignore_index=True)
+    eligible, shown = table.pop("rank"), by.sign * table[with_ends(by.key)].map(by.as_shown)
+    worst, best = shown.min(axis=1).to_numpy(), shown.max(axis=1).to_numpy()
+    better = np.sum(worst[eligible] > best[:, None] + noise, axis=1)
+    ranks = pd.Series(1 + better).cummax().where(eligible).astype("Int64")
+    table.insert(table.columns.get_loc("learner"), "rank", ranks)
+    return table
+
+
+class Results:
+    """The finished runs of a comparison on games or on tasks. Opening a folder never changes it.
 
     `target`, such as "ne_gap=0.01", and `rank_by`, which is "score", "rounds" or a recorded metric,
-    replace those of the comparison. A comparison on tasks opens as `TaskResults`.
-    """
+    replace those of a comparison on games. On tasks, the data frames have a column "task" in place
+    of "game", and all that is said here of a game holds for a task.
 
-    def __new__(
-        cls, path: str | os.PathLike[str] | None = None, target: Any = None, rank_by: Any = None
-    ) -> Any:
-        if (
-            path is None
-            or "tasks" not in Folder(checks.check_path("path", path)).manifest()["settings"]
-        ):
-            return super().__new__(cls)
-        if target or rank_by:
-            raise ValueError("target and rank_by are for games; a task is ranked by its score")
-        return TaskResults(path)
+    Attributes:
+        kind: "game" or "task".
+        games, learners: The entries of comparison.json, by name.
+        runs: The records of each (game, learner) that has any, in the order of the seeds.
+        reference_records: The reference values of each game that has runs; tasks have none.
+    """
 
     def __init__(
         self, path: str | os.PathLike[str], target: str | None = None, rank_by: str | None = None
     ) -> None:
-        super().__init__(path)
-        self.metrics: list[str] = self.settings["metrics"]
-        self.gaps = gaps_among(self.metrics)
-        target = target or self.settings["target"]
-        self.target = Target.parse(target, self.metrics) if target else None
-        self.rank_by = column_to_rank(
-            rank_by or self.settings.get("rank_by", "score"), self.metrics
-        )
-        if self.rank_by == ROUNDS and self.target is None:
-            raise ValueError(
-                "ranking by rounds needs a target, and this comparison recorded no gap"
-            )
-
+        self.path = checks.check_path("path", path)
+        self._folder = folder = Folder(self.path)
+        self.manifest = folder.manifest()
+        self.settings: Record = self.manifest["settings"]
+        self.on_tasks = "tasks" in self.settings
+        self.kind = "task" if self.on_tasks else "game"
+        self.games: dict[str, Record] = {game["name"]: game for game in self.manifest["games"]}
+        self.learners: dict[str, Record] = {one["name"]: one for one in self.manifest["learners"]}
+        _fill_in_old_entries(self.games.values(), self.learners.values())
+        self.runs: dict[tuple[str, str], list[Record]] = {}
+        for game, learner, seed in folder.finished(self.manifest):
+            pair = game["name"], learner["name"]
+            self.runs.setdefault(pair, []).append(read_json(folder.run_path(*pair, seed)))
+        self.played_games = list(dict.fromkeys(game for game, _ in self.runs))
         self.reference_records: dict[str, Record] = {
-            name: read_json(self._folder.references_path(self.games[name]))
-            for name in dict.fromkeys(game for game, _ in self.runs)
+            name: read_json(folder.references_path(self.games[name]))
+            for name in (() if self.on_tasks else self.played_games)
         }
-        """The reference values of each game that has runs."""
 
-    def score(self, game: str, welfare: Welfare) -> Welfare:
-        """Return the score of a welfare in one of the games."""
-        return score(self.reference_records[game], welfare)
+        if self.on_tasks and (target or rank_by):
+            raise ValueError("target and rank_by are for games; a task is ranked by its score")
+        self.metrics: list[str] = self.settings.get("metrics", [])
+        self.gaps = gaps_among(self.metrics)
+        target = target or self.settings.get("target")
+        self.target = Target.parse(target, self.metrics) if target else None
+        known = dict.fromkeys(RANKINGS, ROUNDS) | {"score": col.TEST if self.on_tasks else SCORE}
+        known |= {name: col.columns_of(name)[-1] for name in self.metrics}
+        rank_by = rank_by or self.settings.get("rank_by", "score")
+        self.rank_by = checks.lookup("recorded quantity to rank by", rank_by, known)
+        if self.rank_by == ROUNDS and self.target is None:
+            raise ValueError("ranking by rounds needs a target, and no gap was recorded")
 
-    @cached_property
-    def scored_games(self) -> list[str]:
-        """The games that have runs and a score: fixed ones, where learning pays."""
-        return [game for game in self.reference_records if not np.isnan(self.score(game, 0.0))]
+    def __repr__(self) -> str:
+        planned = len(self.finals) + self.missing["runs"].sum()
+        return f"<Results in {self.path}: {len(self.finals)} of {planned} runs>"
 
-    @cached_property
-    def scenarios(self) -> list[str]:
-        """The games that have runs and are scenarios."""
-        return [game for game in self.reference_records if "scenario" in self.games[game]]
-
-    @cached_property
-    def ranked_games(self) -> list[str]:
-        """The games of the ranking: all that have runs, or those with a score if it needs one."""
-        needs_score = self.ranked_column().name == "score"
-        return self.scored_games if needs_score else list(self.reference_records)
-
-    def price_of_anarchy(self, game: str) -> Reference | None:
-        """Return one game's price of anarchy, if its reference values give one."""
-        values = self.reference_records[game]["welfare"]
-        return anarchy_from(
-            {name: Reference(*map(one.get, Reference._fields)) for name, one in values.items()}
-        )
-
-    def has_common_actions(self, game: str) -> bool:
-        """Say whether an action's number means the same for all players, so that counts add up."""
-        entry = self.games[game]
-        if "n_populations" in entry:
-            return entry["n_populations"] == 1
-        from mce_envs import networks  # Folders of 0.1 tell only by the game's source.
-
-        source = specs.parse(entry["source"])[0]
-        return not (
-            networks.is_spec(source) or "NetworkGame" in source or "n_pairs" in entry["source"]
-        )
-
-    def ranked_column(self, game: str | None = None) -> Column:
-        """Return the column that ranks the learners in one game, or across games."""
-        by = self.rank_by
-        if game is None:
-            return Column("score", by.window) if by.name in WELFARES else by
-        if game in self.scenarios:  # The last fifth may hold none of its changes.
-            return Column(WELFARE.name, WHOLE) if by == SCORE else by
-        random, optimum = (
-            self.reference_records[game]["welfare"][name]["value"] for name in ("random", "optimum")
-        )
-        # Where random play is dreadful, scores crowd at 1. The welfare has their order, and digits.
-        is_useless = game not in self.scored_games or optimum - random > 10 * abs(optimum) > 0
-        return WELFARE if by == SCORE and is_useless else by
-
-    @cached_property
-    def curves(self) -> pd.DataFrame:
-        """One row per run and recorded round: game, learner, seed, round, and each metric."""
-        rows = [
-            (run["game"], run["learner"], run["seed"], *values)
-            for run in self._all_runs()
-            for values in zip(run["rounds"], *map(run["metrics"].get, self.metrics), strict=True)
-        ]
-        return pd.DataFrame(rows, columns=[*_RUN, "round", *self.metrics])
-
-    @cached_property
-    def loads(self) -> pd.DataFrame:
-        """One row per run, recorded round and action: how many players chose it."""
-        rows = [
-            (run["game"], run["learner"], run["seed"], round_, action, players)
-            for run in self._all_runs()
-            for round_, counts in zip(run["rounds"], run["counts"], strict=True)
-            for action, players in enumerate(counts)
-        ]
-        return pd.DataFrame(rows, columns=[*_RUN, "round", "action", "players"])
+    # The runs, as they were saved.
 
     @cached_property
     def finals(self) -> pd.DataFrame:
-        """One row per run: score and metrics, rounds to the target, and seconds.
+        """One row per run, with its seconds.
 
-        A plain name holds the last fifth of the rounds, and one after `whole_` the whole run.
+        On games it has the score, the metrics and the rounds to the target. A plain name holds the
+        last fifth of the rounds, and one after `whole_` the whole run. On tasks it has the score on
+        each split.
         """
-        rows = [
-            (
-                *(run[key] for key in _RUN),
-                *(self._value(run, column) for column in self._measured),
-                self._rounds_to_target(run),
-                run["seconds"],
-            )
-            for run in self._all_runs()
-        ]
-        keys = [column.key for column in self._measured]
-        return pd.DataFrame(rows, columns=[*_RUN, *keys, ROUNDS.key, "seconds"])
+        keys = [column.key for column in self.measured] + ["seconds"]
+        frame = self._frame(
+            keys, lambda run: [[*(self._value(run, x) for x in self.measured), run["seconds"]]]
+        )
+        return frame.astype(dict.fromkeys(keys, float))
 
     @cached_property
-    def summary(self) -> pd.DataFrame:
-        """One row per game and learner, best first: means across seeds, with 95% intervals."""
-        keys, tables = [column.key for column in self._measured], []
-        for game, of_game in self.finals.groupby("game", sort=False):
-            rows = []
-            for learner, runs in of_game.groupby("learner", sort=False):
-                values = runs[keys].to_numpy(float).T
-                means = np.transpose(stats.mean_across_seeds(np.nan_to_num(values)))
-                means[np.isnan(values[:, 0])] = np.nan
-                estimates = dict(zip(keys, map(stats.Estimate._make, means), strict=True))
-                rows.append({"game": game} | self._row(learner, runs, estimates))
-            table = pd.DataFrame(rows)
-            finished = table["runs"] == len(self.settings["seeds"])
-            by, noise = self.ranked_column(game), self._rounding(game, table[WELFARE.key].max())
-            tables.append(ranked(table, by, finished, noise * by.is_gap))
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+    def curves(self) -> pd.DataFrame:
+        """One row per run and recorded round, with each metric.
 
-    @cached_property
-    def ranking(self) -> pd.DataFrame:
-        """One row per learner, best first: interquartile means over all games and seeds.
-
-        Gaps are in each game's gap unit. Only `ranked_games` count, and only learners that have
-        finished every run.
+        On tasks, one row per run, split and round, with the score of that round alone.
         """
-        by = self.ranked_column()
-        keys = [c.key for c in self._measured if c.name == "score" or c.is_gap or c == by]
-        rows = []
-        for learner, runs in self._comparable.items():
-            estimates = {
-                key: _UNKNOWN
-                if runs[key].isna().any()
-                else stats.interquartile_mean_across_games(_by_game(runs, key))
-                for key in keys
-            }
-            rows.append(self._row(learner, runs, estimates))
-        table = pd.DataFrame(rows)
-        if not rows:
-            return table
-        return ranked(table, by, table["runs"] > 0, 1e-9)
+
+        def rows(run: Record) -> Iterable[Sequence[object]]:
+            if not self.on_tasks:
+                return zip(run["rounds"], *map(run["metrics"].get, self.metrics), strict=True)
+            by_split = ((split, one["by_round"]) for split, one in run["splits"].items())
+            return ((split, *point) for split, scores in by_split for point in enumerate(scores, 1))
+
+        columns = ["split", "round", "score"] if self.on_tasks else ["round", *self.metrics]
+        return self._frame(columns, rows)
 
     @cached_property
-    def improvement(self) -> pd.DataFrame:
-        """One row per ordered pair of the ranking's learners, with a 95% interval.
+    def loads(self) -> pd.DataFrame:
+        """One row per run on a game, recorded round and action: how many players chose it."""
 
-        `probability` is that of a run of `learner` being better than one of `other` on the same
-        game, by what is ranked.
-        """
-        return across_games.improvement(self._merits)
+        def rows(run: Record) -> Iterable[Sequence[object]]:
+            for round_, counts in zip(run.get("rounds", ()), run.get("counts", ()), strict=True):
+                yield from ((round_, *pair) for pair in enumerate(counts))
 
-    @cached_property
-    def profiles(self) -> pd.DataFrame:
-        """One row per ranked learner and threshold: the share of its runs that are better."""
-        return across_games.profiles(self._merits, self.rank_by.sign)
+        return self._frame(["round", "action", "players"], rows)
 
     @cached_property
-    def groups(self) -> pd.DataFrame:
-        """One row per game, mixed population and group: its mean payoff over the whole run."""
-        rows = []
-        for (game, learner), runs in self.runs.items():
-            for group in zip(*(run.get("groups", ()) for run in runs), strict=True):
-                payoff = stats.mean_across_seeds(np.array([one["mean_payoff"] for one in group]))
-                rows.append(
-                    (game, learner, group[0]["learner"], group[0]["players"], *map(float, payoff))
-                )
-        columns = ["game", "learner", "group", "players", *with_ends("mean_payoff")]
-        return pd.DataFrame(rows, columns=columns)
+    def travel_times(self) -> pd.DataFrame:
+        """One row per run of `fleet`, split and group: its mean travel time before and after."""
+
+        def rows(run: Record) -> Iterable[Sequence[object]]:
+            for split, one in run.get("splits", {}).items():
+                yield from ((split, who, *x) for who, x in one.get("travel_times", {}).items())
+
+        return self._frame(["split", "who", "before", "after"], rows)
+
+    @cached_property
+    def learning_curves(self) -> pd.DataFrame:
+        """One row per trainer's run on a task and point: the agent-steps so far, and the score."""
+
+        def rows(run: Record) -> Iterable[Sequence[object]]:
+            training = run.get("training", {"steps": [], "scores": []})
+            return zip(training["steps"], training["scores"], strict=True)
+
+        return self._frame(["steps", "score"], rows)
 
     @cached_property
     def references(self) -> pd.DataFrame:
@@ -265,42 +194,173 @@ class Results(SavedRuns):
         return pd.DataFrame(rows, columns=columns)
 
     @cached_property
-    def _measured(self) -> list[Column]:
-        """The columns of the score and the metrics; those of the whole run come last."""
-        columns = [column for name in ("score", *self.metrics) for column in columns_of(name)]
-        columns += [Column("score", LAST)] * (self.rank_by.name == "welfare")
-        return sorted(columns, key=lambda column: column.window == WHOLE)
+    def missing(self) -> pd.DataFrame:
+        """One row per game and learner that lacks runs: how many, the error and its traceback."""
+        rows = []
+        for game, learner in itertools.product(self.games, self.learners):
+            lacking = len(self.settings["seeds"]) - len(self.runs.get((game, learner), ()))
+            if lacking and learner not in self.games[game]["skipped"]:
+                path = self._folder.failure_path(game, learner)
+                why = read_json(path) if path.is_file() else {"error": _NOT_PLAYED}
+                rows.append((game, learner, lacking, why["error"], why.get("traceback", "")))
+        return pd.DataFrame(rows, columns=["game", "learner", "runs", "error", "traceback"])
 
-    def _value(self, run: Record, column: Column) -> float:
-        if column.name == "score":
-            welfare = "welfare" if column.window == LAST else "mean_welfare"
-            return self.score(run["game"], self._value(run, Column(welfare, column.window)))
-        return (
-            run["metrics"][column.name][-1] if column.window == WHOLE else run["tail"][column.name]
-        )
+    def failures(self) -> list[str]:
+        """Return one sentence for each learner that failed, and one for runs not played yet."""
+        is_waiting, sentences = self.missing["error"] == _NOT_PLAYED, []
+        if waiting := self.missing[is_waiting]["runs"].sum():
+            sentences.append(f"{waiting} runs are {_NOT_PLAYED}; repeat the comparison")
+        for learner, rows in self.missing[~is_waiting].groupby("learner", sort=False):
+            where = f"On {rows['game'].iloc[0]}: {rows['error'].iloc[0]}"
+            sentences.append(f"{learner} lacks {rows['runs'].sum()} of its runs. {where}")
+        for (task, learner), runs in self.runs.items():
+            if errors := [x["transfer_failure"]["error"] for x in runs if "transfer_failure" in x]:
+                sentences.append(f"On {task}, {learner} failed on transfer only: {errors[0]}")
+        return sentences
+
+    def notes(self) -> list[str]:
+        """Return one sentence for each thing that the comparison left out on purpose."""
+        notes = []
+        for name, game in self.games.items():
+            notes += [f"Skipped {learner}: {why}." for learner, why in game["skipped"].items()]
+            notes += [f"{name}: {game['note']}."] if game.get("note") else []
+        for (task, learner), (run, *_) in self.runs.items() if self.on_tasks else ():
+            if [*run["splits"]] != self.games[task]["splits"] and "transfer_failure" not in run:
+                notes.append(f"{learner} observes ids, so it cannot play transfer's larger games.")
+        return list(dict.fromkeys(notes))
+
+    # Means across seeds, and their ranks.
 
     @cached_property
-    def _comparable(self) -> dict[str, pd.DataFrame]:
-        """The `finals` of each finished learner on the ranked games, with gaps in gap units."""
-        finals = self.finals[self.finals["game"].isin(self.ranked_games)].copy()
-        units = {game: record["gap_unit"] or 1.0 for game, record in self.reference_records.items()}
-        gaps = [column.key for column in self._measured if column.is_gap]
-        finals[gaps] = finals[gaps].div(finals["game"].map(units), axis=0)
-        finals = finals[~finals["learner"].isin(self.missing["learner"])]
-        return {str(name): runs for name, runs in finals.groupby("learner", sort=False)}
+    def summary(self) -> pd.DataFrame:
+        """One row per game and learner, best first: means across seeds, with 95% intervals.
+
+        A learner that lacks runs has no rank, and on a task neither has one that reads the game.
+        """
+        own = self.standings["learner"].isin(self.learners)
+        return self.standings[own].reset_index(drop=True)
 
     @cached_property
-    def _merits(self) -> dict[str, stats.Floats]:
-        """What is ranked, (games, seeds), best learner first. More is better, and rounding ties."""
-        by, learners = self.ranked_column(), self.ranking.get("learner", ())
-        return {
-            name: by.sign * _by_game(self._comparable[name], by.key).round(12) for name in learners
-        }
+    def standings(self) -> pd.DataFrame:
+        """The rows of `summary`, among the leaderboard's main rows for the same standard tasks."""
+        tables = []
+        for game, finals in self.finals.groupby(self.kind, sort=False):
+            rows = [
+                {self.kind: game} | self._row(runs, self.measured, _mean_of_one_game)
+                for _, runs in finals.groupby("learner", sort=False)
+            ]
+            table, by = pd.DataFrame(rows), self.ranked_column(game)
+            if self.games[game].get("standard"):
+                board = leaderboard().query("main and task == @game")
+                board = board.assign(learner=board["learner"] + " (leaderboard)")
+                table = pd.concat([table, board.filter(table.columns)], ignore_index=True)
+            unfinished = table["learner"].isin(self.missing.query("game == @game")["learner"])
+            noise = self._rounding(game, table[WELFARE.key].max()) if by.is_gap else 0
+            tables.append(ranked(table, by, ~unfinished & self._may_rank(table), noise))
+        nothing = pd.DataFrame(columns=[self.kind, "rank", "learner"])
+        return pd.concat(tables or [nothing], ignore_index=True)
 
-    def _rounding(self, game: str, welfare: float) -> float:
-        """Return the gap that is only rounding. A steep cost makes the gap unit too coarse."""
-        unit = self.reference_records[game]["gap_unit"]
-        return 1e-9 * min(unit, abs(welfare) or unit)
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """One row per game, mixed population and group: its mean payoff over the whole run."""
+        rows = []
+        for pair, runs in self.runs.items():
+            for group in zip(*(run.get("groups", ()) for run in runs), strict=True):
+                payoff = stats.mean_across_seeds(np.array([one["mean_payoff"] for one in group]))
+                rows.append((*pair, group[0]["learner"], group[0]["players"], *map(float, payoff)))
+        columns = ["game", "learner", "group", "players", *with_ends("mean_payoff")]
+        return pd.DataFrame(rows, columns=columns)
+
+    # Across games.
+
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """One row per learner, best first: interquartile means over all games and seeds.
+
+        Gaps are in each game's gap unit. Only `ranked_games` count, and only learners that have
+        finished every run on all of them.
+        """
+        by, average = self.ranked_column(), stats.interquartile_mean_across_games
+        columns = [x for x in self.measured if x.name == "score" or x.is_gap or x in (by, ROUNDS)]
+        table = pd.DataFrame([self._row(x, columns, average) for x in self._comparable.values()])
+        return ranked(table, by, self._may_rank(table), 1e-9) if len(table) else table
+
+    @cached_property
+    def improvement(self) -> pd.DataFrame:
+        """One row per ordered pair of the ranking's learners, with a 95% interval.
+
+        `probability` is that of a run of `learner` being better than one of `other` on the same
+        game, by what is ranked.
+        """
+        values, pairs = self._ranked_values, {}
+        for x, y in itertools.combinations(values, 2):
+            value, low, high = map(float, stats.probability_of_improvement(values[x], values[y]))
+            pairs |= {(x, y): (value, low, high), (y, x): (1 - value, 1 - high, 1 - low)}
+        rows = [(*pair, *pairs[pair]) for pair in itertools.permutations(values, 2)]
+        return pd.DataFrame(rows, columns=["learner", "other", *with_ends("probability")])
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """One row per ranked learner and threshold: the share of its runs that are better."""
+        levels = np.unique(list(self._ranked_values.values()))
+        levels = levels[np.isfinite(levels)]
+        if len(levels) > _THRESHOLDS:
+            levels = levels[np.linspace(0, len(levels) - 1, _THRESHOLDS).round().astype(int)]
+        levels, rows = np.concatenate([np.nextafter(levels[:1], -np.inf), levels]), []
+        for learner, values in self._ranked_values.items():
+            profile = self.rank_by.sign * levels, *stats.performance_profile(values, levels)
+            rows += [(learner, *row) for row in sorted(zip(*profile, strict=True))]
+        return pd.DataFrame(rows, columns=["learner", "threshold", *with_ends("share")])
+
+    # What is measured and ranked.
+
+    def score(self, game: str, welfare: Welfare) -> Welfare:
+        """Return the score of a welfare in one of the games."""
+        return score(self.reference_records[game], welfare)
+
+    @cached_property
+    def scored_games(self) -> list[str]:
+        """Those of `played_games` that have a score: tasks, and fixed games where learning pays."""
+        return [x for x in self.played_games if self.on_tasks or not np.isnan(self.score(x, 0.0))]
+
+    @property
+    def ranked_games(self) -> list[str]:
+        """The games of the ranking: all that have runs, or those with a score if it needs one."""
+        return self.scored_games if self.ranked_column().name == "score" else self.played_games
+
+    def ranked_column(self, game: str | None = None) -> Column:
+        """Return the column that ranks the learners in one game, or across games."""
+        by = self.rank_by
+        if game is None:
+            return col.column_of("score", by.window) if by.name in col.WELFARES else by
+        if by != SCORE:
+            return by
+        if not (values := self.reference_records[game]["welfare"]):
+            return col.column_of(WELFARE.name, col.WHOLE)  # Its last fifth may hold no change.
+        # Where random play is dreadful, scores crowd at 1. The welfare has their order, and digits.
+        random, optimum = values["random"]["value"], values["optimum"]["value"]
+        is_crowded = optimum - random > 10 * abs(optimum) > 0
+        return WELFARE if is_crowded or game not in self.scored_games else SCORE
+
+    @cached_property
+    def measured(self) -> list[Column]:
+        """The columns that each run has a value in. Those of the whole run follow the others."""
+        if self.on_tasks:
+            return [col.TEST, col.TRANSFER]
+        columns = [column for name in ("score", *self.metrics) for column in col.columns_of(name)]
+        columns += [col.column_of("score", col.LAST)] * (self.rank_by.name == "welfare")
+        return [*sorted(columns, key=lambda column: column.window == col.WHOLE), ROUNDS]
+
+    def _value(self, run: Record, column: Column) -> float | None:
+        if self.on_tasks:
+            return run["splits"].get(column.window, {}).get(column.name)
+        if column == ROUNDS:
+            return self._rounds_to_target(run)
+        name = column.name
+        if name == "score":
+            name = "welfare" if column.window == col.LAST else "mean_welfare"
+        value = run["metrics"][name][-1] if column.window == col.WHOLE else run["tail"][name]
+        return self.score(run["game"], value) if column.name == "score" else value
 
     def _rounds_to_target(self, run: Record) -> float:
         if self.target is None:
@@ -310,28 +370,77 @@ class Results(SavedRuns):
         gaps = np.array(run["metrics"][self.target.metric])
         return float(stats.rounds_to_reach(np.array(run["rounds"]), gaps, level))
 
+    def _rounding(self, game: str, welfare: float) -> float:
+        """Return the gap that is only rounding. A steep cost makes the gap unit too coarse."""
+        unit = self.reference_records[game]["gap_unit"]
+        return 1e-9 * min(unit, abs(welfare) or unit)
+
+    def _may_rank(self, table: pd.DataFrame) -> pd.Series:
+        """Say which rows may have a rank: reading the game goes beyond any task's feedback."""
+        return ~(table["reads_game"] & self.on_tasks)
+
+    def _frame(
+        self, columns: list[str], rows_of: Callable[[Record], Iterable[Sequence[object]]]
+    ) -> pd.DataFrame:
+        """Return the `rows_of` every run, each after the game, learner and seed of its run."""
+        runs = itertools.chain.from_iterable(self.runs.values())
+        rows = [(x["game"], x["learner"], x["seed"], *row) for x in runs for row in rows_of(x)]
+        return pd.DataFrame(rows, columns=[self.kind, "learner", "seed", *columns])
+
     def _row(
-        self, learner: str, runs: pd.DataFrame, estimates: dict[str, stats.Estimate]
+        self,
+        runs: pd.DataFrame,
+        columns: list[Column],
+        average: Callable[[stats.Floats], stats.Estimate],
     ) -> Record:
-        entry, rounds = self.learners[learner], _by_game(runs, ROUNDS.key)
-        row = {"learner": learner, "sees": entry["sees"], "runs": len(runs)}
-        for key, estimate in (estimates | {ROUNDS.key: stats.typical_rounds(rounds)}).items():
-            row |= zip(with_ends(key), map(float, estimate), strict=True)
-        for low in (f"{column.key}_low" for column in self._measured if column.is_gap):
-            row[low] = np.maximum(row[low], 0)  # No gap is negative.
-        return row | {
-            "reached_target": np.isfinite(rounds).mean() if self.target else np.nan,
-            "seconds": runs["seconds"].mean(),
-            "reads_game": _reads_game(entry),
-        }
+        """Sum up one learner's `finals`: the `average` of each column, with its interval."""
+        entry = self.learners[runs["learner"].iloc[0]]
+        row = {"learner": entry["name"], "sees": entry["sees"], "runs": len(runs)}
+        for column in columns:
+            values, estimate = self._by_game(runs, column), np.full(3, np.nan)
+            if not np.isnan(values).any():
+                estimate = np.array((stats.typical_rounds if column == ROUNDS else average)(values))
+            estimate[1] = np.maximum(estimate[1], 0 if column.is_gap else -np.inf)
+            row |= zip(with_ends(column.key), estimate.tolist(), strict=True)
+            if column == ROUNDS:
+                row["reached_target"] = np.isfinite(values).mean() if self.target else np.nan
+        return row | {"seconds": runs["seconds"].mean(), "reads_game": entry["needs_game"]}
+
+    def _by_game(self, runs: pd.DataFrame, column: Column) -> stats.Floats:
+        """Return one column of a learner's `finals` as (games, seeds)."""
+        return runs[column.key].to_numpy(float).reshape(runs[self.kind].nunique(), -1)
+
+    @cached_property
+    def _comparable(self) -> dict[str, pd.DataFrame]:
+        """The `finals` of each learner of the ranking, with gaps in gap units."""
+        finals = self.finals[self.finals[self.kind].isin(self.ranked_games)].copy()
+        units = {game: record["gap_unit"] or 1.0 for game, record in self.reference_records.items()}
+        for key in (column.key for column in self.measured if column.is_gap):
+            finals[key] /= finals["game"].map(units)
+        left_out = set(self.missing["learner"])
+        left_out.update(*(self.games[game]["skipped"] for game in self.ranked_games))
+        groups = finals.groupby("learner", sort=False)
+        return {str(name): runs for name, runs in groups if name not in left_out}
+
+    @cached_property
+    def _ranked_values(self) -> dict[str, stats.Floats]:
+        """What is ranked, (games, seeds), best learner first. More is better, and rounding ties."""
+        by, learners = self.ranked_column(), self.ranking.get("learner", ())
+        return {x: by.sign * self._by_game(self._comparable[x], by).round(12) for x in learners}
 
 
-def _by_game(runs: pd.DataFrame, key: str) -> stats.Floats:
-    """Return one column of a learner's `finals` as (games, seeds)."""
-    return runs[key].to_numpy(float).reshape(runs["game"].nunique(), -1)
+def _mean_of_one_game(values: stats.Floats) -> stats.Estimate:
+    return stats.mean_across_seeds(values[0])
 
 
-def _reads_game(learner: Record) -> bool:
-    # Folders of 0.1 do not say, but name the built-in learners.
-    built_in = LEARNERS.get(learner["source"].partition(":")[0])
-    return learner.get("needs_game", getattr(built_in, "needs_game", False))
+def _fill_in_old_entries(games: Iterable[Record], learners: Iterable[Record]) -> None:
+    """Add the keys that earlier releases did not write, from what their entries do tell."""
+    for game in games:
+        game.setdefault("skipped", {})
+        if "n_populations" not in game and "splits" not in game:
+            source = game["source"]
+            is_network = networks.is_spec(specs.parse(source)[0]) or "NetworkGame" in source
+            game["n_populations"] = None if is_network or "n_pairs" in source else 1
+    for learner in learners:
+        built_in = LEARNERS.get(learner["source"].partition(":")[0])
+        learner.setdefault("needs_game", built_in is not None and built_in.needs_game)

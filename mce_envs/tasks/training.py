@@ -113,6 +113,3 @@ class _Meter:
         stretches = np.array_split(np.arange(len(steps)), min(len(steps), _CURVE_POINTS))
         scores = [ratio((values - zero)[x].sum(), (one - zero)[x].sum()) for x in stretches]
         return steps[[x[-1] for x in stretches]], np.array(scores)
-
-
-in_task = entrant_of

@@ -157,7 +157,7 @@ def test_own_code_is_found_inside_built_in_objects(make):
 def test_nothing_built_in_counts_as_own_code():
     built_in = {name: make() for name, make in (NAMED | TRAINERS).items()}
     built_in |= {name: make_game(name) for name in GAMES}
-    built_in["city"] = Scenario(grid_city(4, size=3), changes.Drift(0.1))
+    built_in["city"] = Scenario(grid_city(4, size=3), changes.Event(2, extra=1))
     assert [name for name, one in built_in.items() if fingerprints.has_own_code(one)] == []
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from mce_envs import networks
+from mce_envs.agents import entrants
 from mce_envs.baselines import Results
 from mce_envs.baselines.cli import main
-from mce_envs.baselines.experiments.algorithms import ALGORITHMS
-from mce_envs.baselines.reporting.tables import game_table
-from mce_envs.baselines.reporting.terminal import show_ranked
+from mce_envs.baselines.reporting.tables import of_game
+from mce_envs.baselines.reporting.terminal import show_table
 from mce_envs.registry import GAMES
 
 
@@ -30,7 +30,7 @@ def command(capsys, tmp_path, monkeypatch):
 def test_list_names_everything(command):
     status, out, _ = command("list")
     assert status == 0
-    assert {*GAMES, *ALGORITHMS, "core-v1", *networks.NAMES} <= set(re.split(r"[\s,]+", out))
+    assert {*GAMES, *entrants.names(), "core-v1", *networks.NAMES} <= set(re.split(r"[\s,]+", out))
 
 
 def test_run_prints_the_metrics_over_time(command):
@@ -45,7 +45,7 @@ def test_run_prints_the_metrics_over_time(command):
 def test_a_narrow_terminal_gets_whole_names_and_numbers(monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("COLUMNS", "80")
-    show_ranked(game_table(Results(Path(__file__).parent / "results_v1"), "two roads"))
+    show_table(*of_game(Results(Path(__file__).parent / "results_v1"), "two roads"))
     lines = re.sub(r"\x1b\[\d*m", "", capsys.readouterr().out).splitlines()
     assert max(map(len, lines)) <= 80
     assert {"trainer", "-1.625", "mean_welfare", "seconds"} <= set(" ".join(lines).split())
@@ -57,6 +57,7 @@ def test_a_module_in_the_working_folder_is_found(command, tmp_path):
     assert command(line)[1].split()[-1] == "-1.25"
 
 
+@pytest.mark.slow
 def test_a_failing_learner_gives_status_1_and_a_report_of_the_rest(command, tmp_path):
     line = "compare --game braess --learner own_code:Broken --learner jsfp --rounds 99 --seeds 2"
     status, out, err = command(line)

@@ -186,6 +186,7 @@ def test_a_faulty_table_is_refused_by_name(table, message):
         Experiment.create(games=[table])
 
 
+@pytest.mark.slow
 def test_a_late_event_shows_in_the_curves_on_an_even_axis(tmp_path):
     late = Scenario(lone_driver(1), Event(283, 284, extra=9))
     results = compare(

@@ -6,7 +6,7 @@ from own_code import Split, SplitTrainer, two_roads
 import mce_envs
 from mce_envs import games
 from mce_envs.baselines import Results, compare
-from mce_envs.baselines.experiments import runs
+from mce_envs.baselines.experiments import problems
 
 
 def test_nobody_is_charged_for_warming_up_and_trainers_are_scored_alike(tmp_path):
@@ -24,6 +24,28 @@ def test_nobody_is_charged_for_warming_up_and_trainers_are_scored_alike(tmp_path
     assert rounds.iloc[0][-1] == 100
 
 
+class Batched:
+    observation, n_games = None, 1
+
+    def train(self, env, seed, rounds):
+        env.reset(seed)
+        for _ in range(rounds):
+            env.step(np.array([[0, 1]]))
+
+
+def test_functions_and_trainers_of_tasks_play_on_games_too(tmp_path):
+    def apart(observations):
+        return np.broadcast_to([0, 1], observations.shape[:2])
+
+    options = {"games": two_roads(), "rounds": 5, "seeds": 1, "out": tmp_path}
+    results = compare(learners=[apart, Batched()], **options)
+    assert results.finals["whole_mean_welfare"].tolist() == [-1.25, -1.25]
+    greedy = Batched()
+    greedy.n_games = 4
+    with pytest.raises(ValueError, match="n_games must be 1 or None; Batched has 4"):
+        compare(learners=greedy, **options)
+
+
 def test_rounds_to_a_target_in_the_games_own_units(tmp_path):
     compare(games=[two_roads()], learners=[SplitTrainer(3)], rounds=10, seeds=1, out=tmp_path)
     assert Results(tmp_path, "pure_ne_gap=0").finals["rounds_to_target"].tolist() == [4]
@@ -31,7 +53,7 @@ def test_rounds_to_a_target_in_the_games_own_units(tmp_path):
 
 
 def test_each_run_is_the_run_that_play_gives_however_seeds_are_batched(tmp_path, monkeypatch):
-    monkeypatch.setattr(runs, "_BATCH_ENTRIES", 2 * 6 * 3)
+    monkeypatch.setattr(problems, "_BATCH_ENTRIES", 2 * 6 * 3)
     results = compare(games="braess", learners="jsfp", rounds=30, seeds=[4, 7, 9], out=tmp_path)
     assert [run["batch_size"] for run in results.runs["braess", "jsfp"]] == [2, 2, 1]
     for seed, curve in results.curves.groupby("seed"):
@@ -55,14 +77,24 @@ def test_a_failing_learner_is_reported_and_the_others_finish(tmp_path):
     learners = ["own_code:Broken", "random"]
     with pytest.warns(RuntimeWarning, match="Broken lacks 4 .* ZeroDivisionError: no idea what"):
         results = compare(
-            games=["braess", "pigou"], learners=learners, rounds=5, seeds=2, out=tmp_path
+            games=["braess", "own_code:two_roads"],
+            learners=learners,
+            rounds=5,
+            seeds=2,
+            out=tmp_path,
         )
     assert results.ranking["learner"].tolist() == ["random"]
     assert "own_code.py" in results.missing["traceback"].iloc[0]
 
 
 def test_a_learner_that_lacks_a_run_has_no_rank(tmp_path):
-    compare(games=["braess", "pigou"], learners=["jsfp", "random"], rounds=5, seeds=2, out=tmp_path)
+    compare(
+        games=["braess", "own_code:two_roads"],
+        learners=["jsfp", "random"],
+        rounds=5,
+        seeds=2,
+        out=tmp_path,
+    )
     next(tmp_path.glob("runs/jsfp*/braess*/seed-1.json")).unlink()
     results = Results(tmp_path)
     assert results.ranking["learner"].tolist() == ["random"]

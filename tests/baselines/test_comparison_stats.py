@@ -34,6 +34,7 @@ ONE_OF_TEN = np.eye(10)[5]
     ],
     ids=["one noisy game, 3 seeds", "one noisy game, 5 seeds", "equal games"],
 )
+@pytest.mark.slow
 def test_the_interquartile_means_interval_covers_as_often_as_it_says(
     means, noise, seeds, monkeypatch
 ):

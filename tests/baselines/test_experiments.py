@@ -63,7 +63,7 @@ def test_a_file_gives_settings_and_arguments_override_them(tmp_path, encoding, n
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "it.toml").write_text(text)
     with pytest.raises((ValueError, TypeError), match=cause):
-        Experiment.create(tmp_path / "it.toml").completed([make_game("braess")])
+        Experiment.create(tmp_path / "it.toml").settings([make_game("braess")])
 
 
 @pytest.mark.parametrize("name", ["seeds", "games", "learners", "metrics"])
@@ -87,8 +87,8 @@ def test_numpys_numbers_and_strings_are_settings_too():
 
 def test_the_default_metrics_are_those_that_all_games_report():
     city, roads = grid_city(12, size=3), make_game("braess")
-    assert "beckmann" in Experiment.create().completed([city]).metrics
-    assert Experiment.create().completed([city, roads]).metrics == list(roads.default_metrics)
+    assert "beckmann" in Experiment.create().settings([city])["metrics"]
+    assert Experiment.create().settings([city, roads])["metrics"] == list(roads.default_metrics)
 
 
 def test_objects_of_one_class_need_names():
@@ -109,7 +109,7 @@ def test_a_suite_keeps_its_name_only_while_it_is_that_suite():
 )
 def test_a_published_suite_never_changes(suite, size, checksum):
     """If this fails, a game has changed under its suite: keep the old game, or add a version."""
-    games, seeds, rounds = SUITES[suite].games, SUITES[suite].seeds, SUITES[suite].rounds
+    games, seeds, rounds = map(SUITES[suite].get, ("games", "seeds", "rounds"))
     assert (len(games), seeds, rounds) == size
     welfare = sum(UniformPlay(make_game(text)).welfare.item() for text in games.values())
     assert welfare == pytest.approx(checksum, rel=1e-9)

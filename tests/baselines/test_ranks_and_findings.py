@@ -8,7 +8,7 @@ from mce_envs.baselines.cli import main
 from mce_envs.baselines.reporting import figures, tables, terminal
 from mce_envs.baselines.reporting.columns import LEARNER, RANK, ROUNDS, SCORE
 from mce_envs.baselines.reporting.findings import findings
-from mce_envs.baselines.reporting.ranks import ranked
+from mce_envs.baselines.reporting.results import ranked
 
 
 def ranks_of(column, *estimates):
@@ -84,9 +84,9 @@ def test_dynamic_regret_is_recorded_to_rank_by(tmp_path):
 
 
 def test_each_figure_stands_under_the_name_of_its_window(folder):
-    table = tables.game_table(Results(folder), "roads")
-    (row,) = (row for row in table.rows if row[LEARNER].text == "slow")
-    shown = {str(column): cell.text for column, cell in row.items()}
+    (table,) = tables.of_game(Results(folder), "roads")
+    (row,) = (row for row in table.rows if row["learner"] == "slow")
+    shown = {str(column): table.cell(row, column)[0] for column in table.columns}
     assert shown["mean_welfare (last fifth)"] == "-1.25"
     assert shown["mean_welfare (whole run)"] == "-1.625"
     assert shown["score (whole run)"] == "0.250"
@@ -138,15 +138,15 @@ def test_the_findings_say_why_inertia_helps_ecfp(crowded):
 
 
 def test_rows_are_listed_by_their_estimate_whatever_they_see(crowded):
-    table = tables.game_table(crowded, *crowded.games)
+    (table,) = tables.of_game(crowded, *crowded.games)
     means = crowded.finals.groupby("learner")["score"].mean().sort_values(ascending=False)
-    assert [row[LEARNER].text for row in table.rows] == means.index.tolist()
-    assert [int(row[RANK].text) for row in table.rows] == sorted(crowded.summary["rank"])
+    assert table.texts(LEARNER) == means.index.tolist()
+    assert [*map(int, table.texts(RANK))] == sorted(crowded.summary["rank"])
 
 
 def test_the_loads_figure_shows_only_the_rounds_that_were_recorded():
     run = {"rounds": [1, 500, 1000], "counts": [[2, 0]] * 3}
-    pixels = figures._strip(run, np.arange(1.0, 1001))
+    pixels = figures.strip(run, np.arange(1.0, 1001))
     coloured = 1 + np.flatnonzero((pixels < 1).any(axis=(0, 2)))
     assert coloured.tolist() == [1, 2, 3, 498, 499, 500, 501, 502, 998, 999, 1000]
 
@@ -155,10 +155,10 @@ def test_a_narrow_terminal_shows_every_number_whole(crowded, monkeypatch, capsys
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "70")
-    table = tables.game_table(crowded, *crowded.games)
-    terminal.show_ranked(table)
+    (table,) = tables.of_game(crowded, *crowded.games)
+    terminal.show_table(table)
     shown = capsys.readouterr().out
-    assert all(table.plain(row, one) in shown for row in table.rows for one in table.columns[3:])
+    assert all(text in shown for column in table.columns[3:] for text in table.texts(column))
 
 
 def test_a_game_whose_equilibrium_is_worse_than_random_play_has_no_score(tmp_path):

@@ -9,9 +9,8 @@ import pytest
 
 from mce_envs import games, play
 from mce_envs.baselines import compare, write_report
-from mce_envs.baselines.reporting import markup
-from mce_envs.baselines.reporting.columns import LEARNER, SCORE
-from mce_envs.baselines.reporting.tables import Cell, Table
+from mce_envs.baselines.reporting import exports, report
+from mce_envs.baselines.reporting.columns import LEARNER, SCORE, Table
 from mce_envs.registry import make_game
 
 NAMES = ["<script>", "=1+1", "a_b%", "_$x^$ | {{ é }}"]
@@ -38,7 +37,9 @@ def results(tmp_path_factory):
     out = tmp_path_factory.mktemp("report")
     played = {GAME: "braess", "=A1": "own_code:two_roads"}
     results = compare(games=played, learners=learners, rounds=30, seeds=3, out=out)
-    write_report(results)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(report, "_drawings", lambda *_: {})  # They take seconds.
+        write_report(results)
     return results
 
 
@@ -46,8 +47,9 @@ def read(results, name):
     return (results.path / name).read_text(encoding="utf-8-sig")
 
 
+@pytest.mark.slow
 def test_the_page_is_self_contained_and_names_stay_text(results):
-    page = Page(read(results, "report.html"))
+    page = Page(write_report(results).read_text(encoding="utf-8"))
     tags = [tag for tag, _ in page.tags]
     assert (tags.count("script"), tags.count("svg")) == (1, 8)
     assert all(page.texts.count(name) > 7 for name in NAMES)
@@ -59,6 +61,7 @@ def test_the_page_is_self_contained_and_names_stay_text(results):
                 assert attributes[key].startswith(("#", "data:"))
 
 
+@pytest.mark.slow
 def test_a_network_gets_a_map_and_its_busiest_links_in_place_of_loads(tmp_path):
     city = f"{CITY}:n_players=12,size=3,n_pairs=2"
     results = compare(games=city, learners="jsfp", rounds=5, seeds=1, out=tmp_path)
@@ -93,8 +96,8 @@ def test_names_stay_text_in_latex(results):
 def test_names_stay_text_in_markdown(name):
     from markdown_it import MarkdownIt  # rich's Markdown parser
 
-    table = Table(name, name, [LEARNER, SCORE], [{LEARNER: Cell(name), SCORE: Cell("1")}])
-    text = f"{markup.paragraph([name])}\n{markup.markdown(table)}"
+    table = Table(name, [LEARNER, SCORE], [{"learner": name, "score": 1}], note=name)
+    text = f"{exports.paragraph([name])}\n{exports.markdown(table)}"
     page = Page(MarkdownIt().enable(["table", "strikethrough"]).render(text))
     assert page.texts.count(name) == 4
 
@@ -141,7 +144,7 @@ def test_the_page_works_in_a_browser(results):
         page, events = browser.new_page(), []
         for event in ("request", "console", "pageerror", "dialog"):
             page.on(event, lambda what: events.append(what))
-        page.goto(url := (results.path / "report.html").as_uri())
+        page.goto(url := write_report(results).as_uri())
         assert [button.inner_text() for button in page.locator("nav button").all()] == NAMES
         assert page.locator(".game summary b").all_inner_texts() == [GAME, "=A1"]
 

@@ -196,7 +196,7 @@ def test_the_stored_folder_of_format_2_opens_whole():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("stored", "text"), [(STORED, "4 runs missing"), (STORED_TASKS, "Travel times")]
+    ("stored", "text"), [(STORED, "4 runs missing"), (STORED_TASKS, "Travel times on fleet-v1")]
 )
 def test_a_stored_folder_gives_a_report(stored, text, tmp_path):
     page = write_report(Results(shutil.copytree(stored, tmp_path / "copy")))

@@ -29,6 +29,7 @@ def test_a_closed_road_changes_no_value_of_braess():
     assert [values[name].value for name in ("pure", "optimum")] == pytest.approx([-92, -83])
 
 
+@pytest.mark.slow
 def test_ranks_and_targets_tell_learners_apart(tmp_path):
     game = CongestionGame([[0, 1], [0.5, 2], TWELFTH_POWER], n_players=100)
     settings = {"seeds": 2, "rounds": 500, "target": "pure_ne_gap=0", "out": tmp_path}

@@ -12,7 +12,7 @@ from scipy.stats import norm, t
 
 from mce_envs import games
 from mce_envs.baselines import Results, compare, reference_values, stats
-from mce_envs.baselines.experiments import runs
+from mce_envs.baselines.experiments import comparison
 from mce_envs.baselines.reporting import tables
 from mce_envs.baselines.reporting.columns import SCORE
 
@@ -75,12 +75,14 @@ def test_the_share_of_runs_that_reach_the_target(results):
 
 def test_a_table_shows_an_interval_from_low_to_high(results):
     # Two runs score 1 and two score -0.5. The margin is t(3) = 3.182 times √0.75 / 2.
-    table = tables.game_table(results, "roads")
-    assert table.rows[0][SCORE] == ("0.250", "[-1.128, 1.628]")
+    (table,) = tables.of_game(results, "roads")
+    assert table.cell(table.rows[0], SCORE) == ("0.250", "[-1.128, 1.628]")
 
 
 def test_seeds_of_one_batch_share_its_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(runs, "time", SimpleNamespace(perf_counter=itertools.count(0, 6).__next__))
+    monkeypatch.setattr(
+        comparison, "time", SimpleNamespace(perf_counter=itertools.count(0, 6).__next__)
+    )
     results = compare(games=[two_roads()], learners="random", rounds=2, seeds=3, out=tmp_path)
     assert results.finals["seconds"].tolist() == [2, 2, 2]
 

@@ -50,6 +50,7 @@ class WithIds(Idle):
 def test_runs_are_evaluations_and_what_a_task_refuses_is_skipped(tmp_path):
     learners = {"jsfp": "jsfp", "fp": "fp", "<b>": one_road, "idle": Idle(), "ids": WithIds()}
     results = compare(tasks=[SEEN, UNSEEN], learners=learners, seeds=3, budget=100, out=tmp_path)
+    assert type(results) is Results
     assert results.missing.empty
     rows = results.summary.set_index(["task", "learner"])
     for split in ("transfer", "test"):
@@ -90,7 +91,7 @@ class ForFourPlayers(Idle):
 
 
 def test_a_policy_that_fails_on_transfer_keeps_its_training_and_its_test_score(tmp_path):
-    with pytest.warns(RuntimeWarning, match="ForFourPlayers .* failed on transfer"):
+    with pytest.warns(RuntimeWarning, match="ForFourPlayers failed on transfer only"):
         results = compare(tasks=SEEN, learners=ForFourPlayers(), seeds=1, budget=100, out=tmp_path)
     assert results.finals["test"].tolist() == [tasks.evaluate(SEEN, one_road).score]
     assert results.finals["transfer"].isna().all()

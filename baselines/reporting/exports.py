@@ -1,0 +1,147 @@
+"""Tables as Markdown, LaTeX and CSV, in which users' names stay text; and marl-eval's JSON."""
+
+import html
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from mce_envs.baselines.experiments.folder import Record, file_name
+from mce_envs.baselines.experiments.problems import even_rounds
+from mce_envs.baselines.reporting.columns import Table
+from mce_envs.baselines.reporting.results import Results
+
+LATEX_PREAMBLE = r"% Needs \usepackage{booktabs,adjustbox}"
+# pdfLaTeX knows Greek letters, as in "Ours (α=0.1)", only as mathematics.
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+}
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    | {c: f"$\\{name.title() if c.isupper() else name.lower()}$" for c, name in _GREEK.items()}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+# An underscore between letters or digits never starts emphasis, so names stay easy to read.
+_MARKDOWN = re.compile(r"[\\`*\[\]|#]|(?<![^\W_])_|_(?![^\W_])")
+_LATEX_TABLE = r"""\begin{{table}}
+\centering
+\caption{{{caption}}}
+\label{{tab:{label}}}
+\adjustbox{{max width=\linewidth}}{{%
+\begin{{tabular}}{{{columns}}}
+\toprule
+{head}
+\midrule
+{body}
+\bottomrule
+\end{{tabular}}}}
+\end{{table}}
+"""
+_FORMULA = r"^(\s*[=+\-@])"
+
+
+def markdown(table: Table) -> str:
+    """Return a heading, the table and its note."""
+    header = list(map(str, table.columns))
+    rules = ["--:" if column.format else ":--" for column in table.columns]
+    rows = [[_markdown_text(cell) for cell in row] for row in table.text_rows()]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rules, *rows))
+    return f"## {_markdown_text(table.title)}\n\n{lines}\n\n{paragraph([table.note])}"
+
+
+def paragraph(sentences: list[str]) -> str:
+    """Return sentences as a paragraph of Markdown."""
+    # A name such as "1. Ours" or "- Ours" would start a list.
+    return re.sub(r"^\s*(\d*)([-+.)])", r"\1\\\2", _markdown_text(" ".join(sentences))) + "\n"
+
+
+def latex(table: Table) -> str:
+    """Return a `table` environment, which needs the packages booktabs and adjustbox."""
+    title, names = table.title.translate(_LATEX), [column.name for column in table.columns]
+    is_number = [bool(column.format) for column in table.columns]
+    rows = [names, [column.window for column in table.columns], *table.text_rows()]
+    lines = [" & ".join(map(_latex_text, row, is_number)) + r" \\" for row in rows]
+    return _LATEX_TABLE.format(
+        caption=f"{title}. {_latex_text(table.note, has_numbers=True)}",
+        label=file_name(table.title),
+        columns="".join("r" if one else "l" for one in is_number),
+        head="\n".join(lines[:2]),
+        body="\n".join(lines[2:]),
+    )
+
+
+def csv(frame: pd.DataFrame) -> str:
+    """Return CSV text. A name that a spreadsheet would run as a formula gets an apostrophe."""
+    texts = frame.filter(["game", "task", "learner", "sees"]).astype(str)
+    names = {key: texts[key].str.replace(_FORMULA, r"'\1", regex=True) for key in texts}
+    return str(frame.assign(**names).to_csv(index=False, lineterminator="\n"))
+
+
+def _markdown_text(text: str) -> str:
+    escaped = html.escape(_MARKDOWN.sub(r"\\\g<0>", text), quote=False)
+    # Not every Markdown accepts a backslash before these, and all accept an entity.
+    return escaped.replace("$", "&#36;").replace("~", "&#126;")
+
+
+def _latex_text(text: str, has_numbers: bool) -> str:
+    escaped = text.translate(_LATEX)
+    return re.sub(r"(?<![a-z])-(?=\d)", "$-$", escaped) if has_numbers else escaped
+
+
+def marl_eval(results: Results) -> Record:
+    """Return environment -> game -> learner -> seed -> step -> metrics.
+
+    marl-eval needs the same runs for everyone, so learners with missing runs are left out, and it
+    takes steps to be evenly spaced. `absolute_metrics` are those of the last fifth of the rounds.
+    """
+    unfinished = set(results.missing["learner"])
+    scored = len(results.scored_games) == len(results.reference_records)
+    # It refuses a comma in the name of an algorithm.
+    game_keys, learner_keys = _keys(results.games), _keys(results.learners, comma=";")
+    rounds = even_rounds(results.settings["rounds"])
+
+    def step(game: str, metrics: dict[str, float]) -> Record:
+        # marl-eval's plots default to a metric named "return".
+        values = metrics | {"return": metrics["mean_welfare"]}
+        if scored:
+            values["score"] = results.score(game, metrics["mean_welfare"])
+        return {name: [value] for name, value in values.items()}
+
+    def steps(run: Record) -> Record:
+        # Only runs of 0.1, which have no evenly spaced rounds, are really interpolated.
+        recorded = run.get("even", run)
+        curves = {
+            name: np.interp(rounds, recorded["rounds"], values)
+            for name, values in recorded["metrics"].items()
+        }
+        curve = {
+            f"step_{index + 1}": {"step_count": round_}
+            | step(run["game"], {name: values[index] for name, values in curves.items()})
+            for index, round_ in enumerate(rounds)
+        }
+        return curve | {"absolute_metrics": step(run["game"], run["tail"])}
+
+    games: dict[str, Record] = {}
+    for (game, learner), runs in results.runs.items():
+        if learner not in unfinished:
+            by_seed = {f"seed_{run['seed']}": steps(run) for run in runs}
+            games.setdefault(game_keys[game], {})[learner_keys[learner]] = by_seed
+    return {"mce_envs": games}
+
+
+def _keys(entries: dict[str, Record], comma: str = ",") -> dict[str, str]:
+    """Map names to lower case, with `comma` for a comma; to their ids where two then clash."""
+    keys = {name: name.lower().replace(",", comma) for name in entries}
+    taken = list(keys.values())
+    return {
+        name: entries[name]["id"] if taken.count(key) > 1 else key for name, key in keys.items()
+    }
