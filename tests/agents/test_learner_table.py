@@ -41,7 +41,8 @@ def test_the_unit_and_the_zero_of_payoffs_do_not_matter(name):
 def test_each_seat_of_a_mixed_population_learns_its_own_preference(name):
     liked = np.array([0, 1, 2, 2, 0, 1, 1])
     game = games.CongestionGame([[0, 0.01]] * 3, preferences=np.eye(3)[liked])
-    run = play(game, [("random", 2), (name, 3), ("jsfp", 2)], 800, metrics=(), at=[], n_games=3)
+    rounds = 800 if name == "simple_experimentation" else 250  # it seldom tries another action
+    run = play(game, [("random", 2), (name, 3), ("jsfp", 2)], rounds, metrics=(), at=[], n_games=3)
     assert (run.frequencies.mean(axis=0).argmax(axis=1) == liked)[2:].all()
 
 
@@ -98,7 +99,8 @@ def test_all_learners_in_one_jitted_game_equal_numpy():
 @pytest.mark.parametrize(
     ("n_players", "n_roads", "rounds"),
     [
-        (30, 4, 5000),
+        (30, 4, 1000),
+        pytest.param(30, 4, 5000, marks=pytest.mark.slow),
         pytest.param(10, 4, 5000, marks=pytest.mark.slow),
         pytest.param(10_000, 10, 1000, marks=pytest.mark.slow),
     ],

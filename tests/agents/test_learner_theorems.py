@@ -18,18 +18,21 @@ CENTROID_LEARNERS = {
 }
 
 
-def seeds(quick, slow):
-    return [*range(quick), *(pytest.param(s, marks=pytest.mark.slow) for s in range(quick, slow))]
+# The first game must converge in a short run too, which is the one that the default tests make.
+seeds_and_rounds = pytest.mark.parametrize(
+    ("seed", "rounds"),
+    [(0, 1500), *(pytest.param(seed, 5000, marks=pytest.mark.slow) for seed in range(6))],
+)
 
 
-@pytest.mark.parametrize("seed", seeds(1, 6))
+@seeds_and_rounds
 @pytest.mark.parametrize("learner", CENTROID_LEARNERS)
 @pytest.mark.parametrize(
     ("preference_scale", "gap"), [(0, "consensus_gap"), (1, "mce_gap")], ids=["1", "2"]
 )
-def test_theorem_of_the_mean_centric_paper(preference_scale, gap, learner, seed):
+def test_theorem_of_the_mean_centric_paper(preference_scale, gap, learner, seed, rounds):
     game = games.random_decomposable(12, 4, preference_scale, seed)
-    run = play(game, CENTROID_LEARNERS[learner], 5000, metrics=gap, at=[1])
+    run = play(game, CENTROID_LEARNERS[learner], rounds, metrics=gap, at=[1])
     first, last = run.metrics[gap][0]
     assert last < 0.01 < first
 
@@ -43,11 +46,11 @@ def random_potential_game(seed):
     )
 
 
-@pytest.mark.parametrize("seed", seeds(1, 6))
+@seeds_and_rounds
 @pytest.mark.parametrize("make", [random_potential_game, games.random_decomposable])
 @pytest.mark.parametrize("forgetting", [None, 0.03], ids=["4.1", "5.1"])
-def test_theorem_of_the_jsfp_paper(forgetting, make, seed):
-    gaps = final(make(seed=seed), JSFP(0.5, forgetting), 5000, "pure_ne_gap", n_games=10)
+def test_theorem_of_the_jsfp_paper(forgetting, make, seed, rounds):
+    gaps = final(make(seed=seed), JSFP(0.5, forgetting), rounds, "pure_ne_gap", n_games=10)
     assert (gaps == 0).sum() >= 9
 
 

@@ -8,13 +8,19 @@ import pytest
 from mce_envs import Scenario, games, networks, play
 from mce_envs.baselines import price_of_anarchy, reference_values
 from mce_envs.baselines.references import optima, search
-from mce_envs.changes import Drift, Event
+from mce_envs.changes import Closure, Drift, Event
 
 
 def changed(game, seed):
     """Return `game` with a factor and an extra on each resource."""
     scenario = Scenario(game, [Drift(0.7), Event(1, resources=[0], factor=0.5, extra=seed - 1.5)])
     return play(scenario, "random", rounds=1, seed=seed, metrics=()).game_at()
+
+
+def closed(game):
+    """Return `game` while its first resource is closed."""
+    scenario = Scenario(game, [Closure(start=1, resources=[0])])
+    return play(scenario, "random", rounds=1, metrics=()).game_at()
 
 
 def look_up(table):
@@ -38,6 +44,9 @@ def small_games(seed):
         "changed tolls": changed(network.with_tolls(values_of_time=3), seed),
         "changed fixed tolls": changed(network.with_tolls([3, 0, 1, 0], [1, 1, 1, 4, 4]), seed),
         "roads with classes": changed(roads.with_tolls([4, 0, 1], 1 + 3 * own[:, 0]), seed),
+        "closed": closed(games.CongestionGame(rising[:3], n_players=5)),
+        "closed preferences": closed(games.CongestionGame(bumpy, preferences=own)),
+        "closed network": closed(network),
         "ties": games.CongestionGame(tied, n_players=5),
         "parallel tolls": games.CongestionGame(rising[:3], n_players=5).with_tolls(),
         "aggregative": games.DecomposableGame(0 * own, by_sum),
@@ -82,8 +91,9 @@ METHODS_OFF = {
 }
 
 
+@pytest.mark.filterwarnings("ignore::mce_envs.scenario.MissingDetoursWarning")
 @pytest.mark.parametrize("off", METHODS_OFF)
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_every_method_agrees_with_enumeration(off, seed, monkeypatch):
     for limit in METHODS_OFF[off]:
         monkeypatch.setattr(*limit)

@@ -1,5 +1,7 @@
 """Every fast method equals the definition, on random small games of every family."""
 
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,7 +18,10 @@ seeds = st.integers(0, 2**32)
 
 def make(family, seed):
     rng = np.random.default_rng(seed)
-    return rng, *FAMILIES[family](rng)
+    game, known = FAMILIES[family](rng)
+    for definition in {known, getattr(known, "without_tolls", known)}:
+        definition.payoff = functools.cache(definition.payoff)  # each gap asks for all of them
+    return rng, game, known
 
 
 def close(actual, expected, scale=1.0):

@@ -48,7 +48,15 @@ def arguments(name, m, n_games, n, dtype):
 
 @pytest.mark.parametrize("precision", ["float64", pytest.param("float32", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
-    "name", ["affine", "polyval", "regret", "sums_of_the_rest", "max_per_game", "add_chosen"]
+    "name",
+    [
+        "regret",
+        "max_per_game",
+        *(  # compiling each of these takes a second
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("affine", "polyval", "sums_of_the_rest", "add_chosen")
+        ),
+    ],
 )
 def test_a_loop_rounds_like_its_method(name, precision):
     plain, fast = get_engine(precision=precision), compiling_engine(precision)
