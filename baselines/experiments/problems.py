@@ -19,8 +19,10 @@ from mce_envs.baselines.experiments.folder import Record, failure_record
 from mce_envs.baselines.experiments.links import links_record, network_record
 from mce_envs.baselines.experiments.scenarios import ScenarioSpec
 from mce_envs.checks import check_finite
+from mce_envs.core.recorder import default_rounds
 from mce_envs.games import Game
 from mce_envs.observations import PARTS, parts_of
+from mce_envs.scenario import as_scenario
 
 Progress = Callable[[float], None] | None
 """Is told how many rounds of a game have been played."""
@@ -107,7 +109,7 @@ class GameProblem(Problem):
     def _run(self, entrant: Entrant, seeds: list[int], progress: Progress) -> Run:
         """Let a learner play one game for each seed, or a trainer its one seed."""
         game, settings, rounds = self.game, self.settings, self.settings["rounds"]
-        at = sorted({*self._curve_rounds(), *even_rounds(rounds)})
+        at = sorted({*default_rounds(as_scenario(game), rounds), *even_rounds(rounds)})
         options = {"metrics": settings["metrics"], "at": at, "tail": settings["tail"]}
         if not isinstance(entrant, Trainer):
             options |= {"engine": settings["engine"], "device": settings["device"]}
@@ -122,12 +124,6 @@ class GameProblem(Problem):
             entrant.train(mce_envs.parallel_env(game, **options), seeds[0], rounds)
         return recorder.run()
 
-    def _curve_rounds(self) -> list[int]:
-        """Return the rounds of a run's curves: log-spaced, or under changes evenly spaced."""
-        if isinstance(self.game, Scenario) and self.game.changes:
-            return self.game.rounds_to_record(self.settings["rounds"])
-        return np.unique(np.geomspace(1, self.settings["rounds"]).round().astype(int)).tolist()
-
     def _record(self, entrant: Entrant, run: Run, index: int) -> Record:
         """Return the record of one game of `run`."""
         length, engine = self.settings["rounds"], engine_of(run.returns)
@@ -141,7 +137,7 @@ class GameProblem(Problem):
             metrics = {name: values(name, array, rounds) for name, array in run.metrics.items()}
             return {"rounds": rounds, "metrics": metrics}
 
-        record = curves(self._curve_rounds())
+        record = curves(default_rounds(as_scenario(self.game), length))
         record["counts"] = values("counts", run.counts, record["rounds"])
         record["even"] = curves(even_rounds(length))
         record["tail"] = {name: values(name, array) for name, array in run.tail_metrics.items()}
