@@ -19,12 +19,14 @@ from mce_envs.agents.base import Trainer
 from mce_envs.baselines.experiments.comparison import Comparison
 from mce_envs.baselines.experiments.fingerprints import sight
 from mce_envs.baselines.experiments.folder import Record
+from mce_envs.baselines.experiments.links import is_network
 from mce_envs.baselines.experiments.problems import GameProblem
 from mce_envs.baselines.experiments.settings import Experiment
 from mce_envs.baselines.reporting import terminal
 from mce_envs.baselines.reporting.columns import Column, Table, text_columns
 from mce_envs.baselines.suites import SUITE_IDS, SUITES
 from mce_envs.registry import GAMES, make_game
+from mce_envs.scenario import as_scenario
 
 FAILED_RUNS, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _ROWS_OF_A_CURVE = 12
@@ -128,6 +130,8 @@ def run(
         raise ValueError("run takes one --game and one --learner; for several, use compare")
     entrant, played = entrants.resolve(who), make_game(name)
     problem = GameProblem(name, experiment.settings([played]), played, name)
+    if is_network(first := as_scenario(played).levels[0]):
+        print(first.summary)
     start = time.perf_counter()
     with terminal.progress_bar("rounds", experiment.rounds) as progress:
         (record,) = problem.play(problem.entrant(entrant), [seed], progress)

@@ -86,13 +86,16 @@ _LARGE = _games(
 )
 # Cities have many populations, and distributed ECFP is defined for one.
 _FOR_CITIES = [name for name in LEARNERS if name != "distributed_ecfp"]
-_TASKS_V1 = ("settle", "incidents", "noisy", "bandit", "centroid", "city", "fleet", "tolls")
+_UNCHANGED_TASKS = [f"{name}-v1" for name in ("settle", "incidents", "noisy", "bandit", "centroid")]
+_TASKS_V1 = [*_UNCHANGED_TASKS, "city-v1", "fleet-v1", "tolls-v1"]
+_TASKS_V2 = [*_UNCHANGED_TASKS, "city-v2", "fleet-v1", "tolls-v1"]
 
 SUITES: dict[str, dict[str, Any]] = {
     "quick-v1": {"games": _QUICK, "rounds": 500, "seeds": 5, "learners": "all"},
     "core-v1": {"games": _CORE, "rounds": 2000, "seeds": 10, "learners": "all"},
     "large-v1": {"games": _LARGE, "rounds": 2000, "seeds": 5, "learners": _FOR_CITIES},
-    "tasks-v1": {"tasks": [f"{name}-v1" for name in _TASKS_V1], "seeds": 5},
+    "tasks-v1": {"tasks": _TASKS_V1, "seeds": 5},
+    "tasks-v2": {"tasks": _TASKS_V2, "seeds": 5},
 }
 """The settings of each suite, by its id."""
 

@@ -26,6 +26,7 @@ from mce_envs.baselines.experiments.folder import file_name, read_json, write_js
 from mce_envs.baselines.experiments.problems import TaskProblem
 from mce_envs.baselines.reporting.columns import with_ends
 from mce_envs.baselines.reporting.results import LEADERBOARD, leaderboard
+from mce_envs.baselines.suites import SUITES
 
 PAGE = Path(__file__).parent.parent / "docs" / "leaderboard.md"
 COLUMNS = [
@@ -33,7 +34,7 @@ COLUMNS = [
     *(*with_ends("test"), *with_ends("transfer"), "test_seed_0"),
 ]
 TUNED = json.loads(Path(__file__).with_name("tuned.json").read_text())
-IDS = [tasks.get(name).id for name in tasks.NAMES]  # steering.py plays the runs of the last two
+IDS = SUITES["tasks-v1"]["tasks"]  # steering.py plays the runs of the last two
 SEEDS, SPLITS = range(5), ["test", "transfer"]
 TRAINERS = {"ppo": "ppo", "recurrent_ppo": "recurrent_ppo", "ppo on ids": "ppo:observation=id"}
 BLIND = ("blind network", "even split", "best fixed split", "ppo on ids")
@@ -174,7 +175,6 @@ def publish(board: pd.DataFrame) -> None:
     """Replace the rows of the tasks in `board`, and the manual's tables."""
     others = leaderboard().query("task not in @board.task")
     board = pd.concat([board, others]) if len(others) else board
-    board = board.sort_values("task", key=lambda ids: ids.map(IDS.index), kind="stable")
     board.to_csv(LEADERBOARD, index=False, lineterminator="\n")
     text = PAGE.read_text(encoding="utf-8")
     for name, lines in markdown(board).items():

@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 def network_record(game: Game | Scenario) -> Record:
     """Return the key "network" of a game's reference file; nothing for other games."""
     game = as_scenario(game).levels[0]
-    if not _is_network(game):
+    if not is_network(game):
         return {}
     links = game.link_table()
     network: Record = {
         "init_node": links["init_node"].map(str).tolist(),
         "term_node": links["term_node"].map(str).tolist(),
+        "summary": game.summary,
         "schematic": not game.has_coordinates,
     }
     try:
@@ -31,10 +32,10 @@ def network_record(game: Game | Scenario) -> Record:
 
 def links_record(game: Game, actions: Array) -> Record:
     """Return the key "links" of a run whose last round this was; nothing for other games."""
-    if not _is_network(game):
+    if not is_network(game):
         return {}
     return {"links": game.link_table(actions)[["flow", "cost", "free_flow_cost"]].to_dict("list")}
 
 
-def _is_network(game: Game) -> TypeGuard["NetworkGame"]:
+def is_network(game: Game) -> TypeGuard["NetworkGame"]:
     return hasattr(game, "link_table")  # Importing the class would load pandas in every worker.

@@ -12,7 +12,7 @@ from mce_envs.baselines import Results
 from mce_envs.baselines.cli import main
 from mce_envs.baselines.reporting.tables import of_game
 from mce_envs.baselines.reporting.terminal import show_table
-from mce_envs.registry import GAMES
+from mce_envs.registry import GAMES, make_game
 
 
 @pytest.fixture
@@ -40,6 +40,11 @@ def test_run_prints_the_metrics_over_time(command):
     assert ["round", "ne_gap", "mce_gap", "pure_ne_gap", "welfare", "mean_welfare"] in rows
     assert rows[-2][0] == "500"
     assert rows[-1][-3:] == ["0", "-92", "-92"]
+
+
+def test_run_says_how_a_network_was_read(command):
+    city = "mce_envs.baselines.suites:grid_city:n_players=4,size=3"
+    assert command(f"run --game {city} --rounds 2")[1].startswith(make_game(city).summary)
 
 
 def test_a_narrow_terminal_gets_whole_names_and_numbers(monkeypatch, capsys):

@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from mce_envs import tasks
 from mce_envs.agents import JSFP, LEARNERS
 from mce_envs.baselines.experiments.settings import Experiment
 from mce_envs.baselines.suites import SUITES, grid_city
@@ -94,6 +95,14 @@ def test_the_default_metrics_are_those_that_all_games_report():
 def test_objects_of_one_class_need_names():
     with pytest.raises(ValueError, match="two learners are named 'JSFP'"):
         Experiment.create(learners=[JSFP(), JSFP(0.5)])
+
+
+def test_the_suites_of_tasks_are_pinned_to_their_versions():
+    first, newest = Experiment.create(suite="tasks-v1"), Experiment.create(suite="tasks")
+    names = ["settle", "incidents", "noisy", "bandit", "centroid", "city", "fleet", "tolls"]
+    assert list(first.tasks) == [f"{name}-v1" for name in names]
+    assert newest.suite == "tasks-v2"
+    assert list(newest.tasks) == [tasks.get(name).id for name in tasks.NAMES]
 
 
 def test_a_suite_keeps_its_name_only_while_it_is_that_suite():

@@ -71,6 +71,7 @@ def test_a_network_gets_a_map_and_its_busiest_links_in_place_of_loads(tmp_path):
     busiest = game.link_table(last).sort_values("flow", ascending=False, kind="stable")
     labels = [f"{row.init_node} → {row.term_node}" for row in busiest.itertuples()]
     assert [text for text in texts if "→" in text] == labels[:12]
+    assert game.summary.strip() in texts
     assert "Map" in texts
     assert "Loads over time" not in texts
 

@@ -23,6 +23,11 @@ def test_the_shipped_weights_and_the_tuned_learners_replay_their_scores(name):
         assert tasks.evaluate(name, spec, seed=0).score == pytest.approx(score, abs=1e-3)
 
 
+def test_city_v2_shares_the_test_scores_of_v1_but_not_its_transfer():
+    assert BOARD.loc["city-v2", "test"].equals(BOARD.loc["city-v1", "test"])
+    assert BOARD.loc["city-v2", "transfer"].isna().all()
+
+
 def test_the_manual_shows_the_shipped_scores():
     page = (ROOT / "docs" / "leaderboard.md").read_text(encoding="utf-8")
     script = runpy.run_path(str(ROOT / "benchmarks" / "leaderboard.py"))
