@@ -1,6 +1,5 @@
 """Many-player games for multi-agent RL, with exact distances from equilibrium."""
 
-import importlib
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +66,10 @@ def sb3_vec_env(game: GameLike = None, n_games: int = 1, **options: Any) -> Any:
 
     The options are those of `batch_env`. It needs the extra `rl`.
     """
-    return require("mce_envs.adapters.sb3", "rl").GameVecEnv(game, n_games, **options)
+    require("stable_baselines3", "rl")
+    from mce_envs.adapters.sb3 import GameVecEnv
+
+    return GameVecEnv(game, n_games, **options)
 
 
 def sb3_toll_env(game: GameLike = None, n_games: int = 1, **options: Any) -> Any:
@@ -77,7 +79,10 @@ def sb3_toll_env(game: GameLike = None, n_games: int = 1, **options: Any) -> Any
 
 def functional_env(game: GameLike = None, **options: Any) -> Any:
     """Return pure JAX `reset` and `step` functions for one game. It needs the extra `jax`."""
-    return require("mce_envs.adapters.functional", "jax").FunctionalEnv(game, **options)
+    require("jax", "jax")
+    from mce_envs.adapters.functional import FunctionalEnv
+
+    return FunctionalEnv(game, **options)
 
 
 def jaxmarl_env(game: GameLike = None, **options: Any) -> Any:
@@ -85,10 +90,18 @@ def jaxmarl_env(game: GameLike = None, **options: Any) -> Any:
 
     The options are those of `functional_env`.
     """
-    return require("mce_envs.adapters.jaxmarl", "jaxmarl").JaxMARLEnv(game, **options)
+    require("jaxmarl", "jaxmarl")
+    from mce_envs.adapters.jaxmarl import JaxMARLEnv
+
+    return JaxMARLEnv(game, **options)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("baselines", "networks"):  # they load SciPy and pandas
-        return importlib.import_module(f"mce_envs.{name}")
-    raise AttributeError(f"module 'mce_envs' has no attribute {name!r}")
+    # These two are loaded on first use, since they bring SciPy and pandas.
+    if name == "baselines":
+        import mce_envs.baselines as module
+    elif name == "networks":
+        import mce_envs.networks as module  # type: ignore[no-redef]
+    else:
+        raise AttributeError(f"module 'mce_envs' has no attribute {name!r}")
+    return module

@@ -1,6 +1,5 @@
 """The one table of named games. It feeds the environment ids, the command line and the tests."""
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -99,7 +98,8 @@ def make_game(game: Any, /, **options: Any) -> Any:
 def _build(name: str, options: dict[str, Any]) -> Any:
     table: dict[str, Any] = {key: entry.make for key, entry in GAMES.items()}
     if name not in table:
-        networks = importlib.import_module("mce_envs.networks")  # it loads SciPy and pandas
+        from mce_envs import networks  # it loads SciPy and pandas
+
         if networks.is_spec(name):
             return networks.from_spec(name, **options)
         table |= dict.fromkeys(networks.NAMES)  # so that a misspelt network is suggested too
