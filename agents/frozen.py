@@ -9,6 +9,8 @@ import numpy as np
 
 from mce_envs.agents.base import Authority, Learner, Seats, Turn, View
 from mce_envs.arrays import Array
+from mce_envs.arrays.sampling import in_proportion
+from mce_envs.games.inputs import checked_distributions
 from mce_envs.observations import Observation, parts_of
 
 _Memory = tuple[Any, np.random.Generator | None]
@@ -17,6 +19,8 @@ _Memory = tuple[Any, np.random.Generator | None]
 @dataclass(frozen=True)
 class Frozen(Learner):
     """Plays `policy`, a function from observations (games, k, d) to actions (games, k).
+
+    It may return probabilities (games, k, m) instead, from which the actions are drawn.
 
     The function sees what an agent of `batch_env` sees: float32, from the reset on. If it has a
     parameter `random`, that gets a NumPy generator made from the run's seed. If it has a parameter
@@ -53,10 +57,18 @@ class Frozen(Learner):
             first = turn.engine.to_numpy(turn.random[0, :, 0])
             random = np.random.default_rng((first * 2.0**53).astype(np.uint64))
         actions, state = _call(self.policy, rows, state=state, random=random)
-        if tuple(np.shape(actions)) != rows.shape[:2]:
+        e, shape, m = turn.engine, rows.shape[:2], turn.seats.game.n_actions
+        if tuple(np.shape(actions)) == (*shape, m):
+            by_action = e.permute(e.asarray(np.asarray(actions)), (2, 0, 1))
+            weights = checked_distributions(
+                e, by_action, lambda *_: "each row of the policy's answer"
+            )
+            return in_proportion(e, weights, turn.random[0]), (state, random)
+        if tuple(np.shape(actions)) != shape:
             raise ValueError(
                 f"the policy gets observations of shape (games, players, d) = {rows.shape}, and "
-                f"must return actions of shape {rows.shape[:2]}; got {tuple(np.shape(actions))}"
+                f"must return actions of shape {shape}, or their probabilities, {(*shape, m)}; "
+                f"got {tuple(np.shape(actions))}"
             )
         return np.asarray(actions), (state, random)
 

@@ -265,3 +265,13 @@ def test_a_policy_that_loads_torch_late_is_seeded_as_if_it_were_loaded():
     pytest.importorskip("torch")
     late, loaded = subprocess.check_output([sys.executable, "-c", LATE_TORCH], text=True).split()
     assert late == loaded
+
+
+def test_a_policy_may_return_probabilities():
+    def mostly_first(observations):
+        return np.broadcast_to([0.8, 0.2], (*observations.shape[:2], 2))
+
+    run = mce_envs.play(games.pigou(500), mostly_first, 20)
+    assert run.centroids[0, -1] == pytest.approx([0.8, 0.2], abs=0.02)
+    with pytest.raises(ValueError, match="must be probabilities that sum to 1"):
+        tasks.evaluate(TINY, lambda observations: 2 * mostly_first(observations))
