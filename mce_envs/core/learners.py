@@ -63,20 +63,22 @@ class SeatedLearner:
         observations, actions = e.read_only(observations, shape), e.astype(actions, e.index)
         rewards = None if rewards is None else e.astype(rewards, e.real)
         turn = Turn(seats, t, observations, actions, random, rewards)
-        return self._checked(self.learner.act(memory, turn))
+        return checked_answer(self.learner, self.learner.act(memory, turn), seats)
 
-    def _checked(self, result: Any) -> tuple[Array, Any]:
-        seats, name = self._seats, type(self.learner.original).__name__
-        if not isinstance(result, tuple) or len(result) != 2:
-            raise TypeError(f"{name}.act must return (actions, memory), got {result!r:.60}")
-        actions, memory = result
-        if tuple(np.shape(actions)) != seats.shape:
-            raise ValueError(
-                f"{name}.act must return actions of shape (games, players) = {seats.shape}, "
-                f"got {tuple(np.shape(actions))}"
-            )
-        e, m = seats.engine, seats.game.n_actions
-        return checked_actions(e, actions, seats.shape[1], m, seats.players), memory
+
+def checked_answer(learner: Learner, result: Any, seats: Seats) -> tuple[Array, Any]:
+    """Return the actions and the memory that a user's `act` returned, or refuse them."""
+    name = type(learner.original).__name__
+    if not isinstance(result, tuple) or len(result) != 2:
+        raise TypeError(f"{name}.act must return (actions, memory), got {result!r:.60}")
+    actions, memory = result
+    if tuple(np.shape(actions)) != seats.shape:
+        raise ValueError(
+            f"{name}.act must return actions of shape (games, players) = {seats.shape}, "
+            f"got {tuple(np.shape(actions))}"
+        )
+    e, m = seats.engine, seats.game.n_actions
+    return checked_actions(e, actions, seats.shape[1], m, seats.players), memory
 
 
 class LearnersMemory(NamedTuple):

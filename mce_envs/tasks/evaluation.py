@@ -83,7 +83,7 @@ def evaluate(
     elif budget is not None:
         raise ValueError(f"budget is for trainers, and {learner!r:.60} does not train")
     with seeded(seed):
-        values, after, _ = played.play(restricted(task, entrant))
+        values, after, _ = played.play(restricted(task, entrant, seed))
     zero, one, before = anchors_of(played)
     gained, possible = values - zero, one - zero
     return Result(

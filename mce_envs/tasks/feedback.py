@@ -1,7 +1,6 @@
 """Resolving an entrant for a task, and holding it to what the task lets it see."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +10,7 @@ from mce_envs.agents.base import Entrant, Trainer
 from mce_envs.agents.entrants import OwnLearner, RoleError, resolve
 from mce_envs.agents.mixtures import Mixture
 from mce_envs.arrays import Array
+from mce_envs.core.learners import checked_answer
 from mce_envs.games import Game
 from mce_envs.observations import (
     PARTS,
@@ -32,6 +32,7 @@ _EVERYONES = ("last_action", "own_frequencies", "reward", "preferences", "time",
 # Exact classes, since a subclass can show anything.
 _ALWAYS = {Zero, *(type(PARTS[name]) for name in _EVERYONES)}
 _ADDED: dict[str, set[type]] = {"regrets": {Regrets}, "centroid": {Centroid, Centroids, Loads}}
+_ORDER_STREAM = 1  # keeps the shuffle apart from other consumers of the seed
 
 
 class FeedbackError(ValueError):
@@ -64,18 +65,20 @@ def entrant_of(task: Task, source: Any) -> Entrant:
     return entrant
 
 
-def restricted(task: Task, entrant: Entrant) -> Entrant:
+def restricted(task: Task, entrant: Entrant, seed: int = 0) -> Entrant:
     """Return `entrant` as it plays in `task`, where it sees only the task's feedback."""
+
+    def restrict(learner: Learner) -> Learner:
+        if learner.needs_game:
+            return learner
+        # `learned` takes the task's weights, and zeros for the inputs that the task withholds.
+        if adapts := isinstance(learner, Learned):
+            learner = learner.in_task(task.name)
+        return Restricted(learner, shown(task, learner.observation, or_zeros=adapts), seed)
+
     if isinstance(entrant, Mixture):
-        return entrant.with_each(partial(_restricted_learner, task))
-    return _restricted_learner(task, entrant) if isinstance(entrant, Learner) else entrant
-
-
-def _restricted_learner(task: Task, learner: Learner) -> Learner:
-    if isinstance(learner, Learned):  # it takes the task's weights, and zeros for what is withheld
-        learner = learner.in_task(task.name)
-        return Restricted(learner, shown(task, learner.observation, or_zeros=True))
-    return learner if learner.needs_game else Restricted(learner, shown(task, learner.observation))
+        return entrant.with_each(restrict)
+    return restrict(entrant) if isinstance(entrant, Learner) else entrant
 
 
 def shown(task: Task, observation: Observation, or_zeros: bool = False) -> tuple[Part, ...]:
@@ -119,7 +122,15 @@ class Sizes:
 
 
 class Restricted(OwnLearner):
-    """A learner that is given the game's sizes in place of the game."""
+    """A learner whose players are kept apart, and that knows only the game's sizes.
+
+    Each player's column of the batch has its games in an order of its own. So the players of one
+    row come from different episodes, and a learner gains nothing by pooling what they see.
+    """
+
+    def __init__(self, learner: Learner, observation: Observation, seed: int) -> None:
+        super().__init__(learner, observation)
+        self._seed = seed
 
     @property
     def original(self) -> object:
@@ -128,11 +139,27 @@ class Restricted(OwnLearner):
     def draws(self, seats: Seats) -> int:
         return super().draws(_without_payoffs(seats))
 
-    def start(self, seats: Seats) -> Any:
-        return super().start(_without_payoffs(seats))
+    def start(self, seats: Seats) -> tuple[np.ndarray, Any]:
+        """Return the cell of the flat batch that each (game, player) gets, and the memory."""
+        cells = np.arange(np.prod(seats.shape)).reshape(seats.shape)
+        order = np.random.default_rng([self._seed, _ORDER_STREAM]).permuted(cells, axis=0)
+        return order, super().start(_without_payoffs(seats))
 
-    def act(self, memory: Any, turn: Turn) -> tuple[Array, Any]:
-        return super().act(memory, replace(turn, seats=_without_payoffs(turn.seats)))
+    def act(self, memory: tuple[np.ndarray, Any], turn: Turn) -> tuple[Array, Any]:
+        order, own = memory
+
+        def shuffled(x: np.ndarray) -> np.ndarray:
+            whole = np.broadcast_to(x, (*x.shape[:-2], *order.shape))
+            return whole.reshape(*x.shape[:-2], order.size).take(order, axis=-1)
+
+        observations = np.moveaxis(shuffled(turn.by_action), 0, -1)
+        rewards = None if turn.known_rewards is None else shuffled(turn.rewards)
+        told = observations, shuffled(turn.actions), shuffled(turn.random), rewards
+        result = super().act(own, Turn(_without_payoffs(turn.seats), turn.round, *told))
+        chosen, own = checked_answer(self, result, turn.seats)
+        actions = np.empty_like(chosen)
+        actions.put(order, chosen)
+        return actions, (order, own)
 
 
 def _without_payoffs(seats: Seats) -> Seats:

@@ -275,3 +275,37 @@ def test_a_policy_may_return_probabilities():
     assert run.centroids[0, -1] == pytest.approx([0.8, 0.2], abs=0.02)
     with pytest.raises(ValueError, match="must be probabilities that sum to 1"):
         tasks.evaluate(TINY, lambda observations: 2 * mostly_first(observations))
+
+
+def controller(observations, state):
+    """Sees everyone's road and cost, and moves one driver from the worst road to the best."""
+    if state is None:
+        return np.broadcast_to(np.arange(60) % 6, observations.shape[:2]), True
+    roads, rewards = observations[..., :6].argmax(-1), observations[..., 6]
+    games = np.arange(len(roads))
+    roads[games, rewards.argmin(1)] = roads[games, rewards.argmax(1)]
+    return roads, True
+
+
+def test_a_policy_that_pools_its_players_rows_loses_its_lead():
+    task, episodes = tasks.get("bandit"), {"n_games": 40, "level": range(40)}
+    central, uniform = (
+        mce_envs.play(task.scenario("test"), x, 48, metrics="dynamic_regret", **episodes)
+        .metrics["dynamic_regret"][:, -1]
+        .sum()
+        for x in (agents.Frozen(controller, task.observation), "random")
+    )
+    assert tasks.evaluate(task, controller, episodes=40).score + 0.25 < 1 - central / uniform
+
+
+@pytest.mark.parametrize("learner", ["jsfp", "hedge", "exp3", "50% q_learning + 50% jsfp"])
+def test_keeping_players_apart_does_not_change_an_honest_learner(learner):
+    scenario, levels = tasks.get("settle").scenario("test"), range(6)
+    ours, uniform = (
+        mce_envs.play(scenario, x, 48, n_games=6, level=levels, metrics="dynamic_regret")
+        .metrics["dynamic_regret"][:, -1]
+        .sum()
+        for x in (learner, "random")
+    )
+    score = tasks.evaluate("settle", learner, episodes=6).score
+    assert score == pytest.approx(1 - ours / uniform, abs=1e-12)
