@@ -212,10 +212,12 @@ class Game(ABC):
         return e.bincount(cells, m * n_games * columns, shares).reshape(shape)
 
     def as_chosen(self, e: Engine, payoffs: Array) -> Array:
-        """Give closed actions the `payoffs` (m, games or 1, n or 1) of their substitutes."""
+        """Give closed actions the `payoffs` (m, games, n or populations) of their substitutes."""
         if (substitutes := self.params.effects.substitutes) is None:
             return payoffs
-        return e.xp.take_along_axis(payoffs, self.to_players(e, substitutes), axis=0)
+        if payoffs.shape[-1] != self.n_populations:
+            substitutes = self.to_players(e, substitutes)
+        return e.xp.take_along_axis(payoffs, substitutes, axis=0)
 
     def nash_gains(self, e: Engine, q: Array) -> Array:
         """Return each player's gain (games, n) from its best reply to q (m, games, n)."""
