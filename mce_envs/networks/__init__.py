@@ -1,14 +1,20 @@
 """Road networks as congestion games: files and graphs become routes, then a game."""
 
 from mce_envs.networks.assignment import RoutesCutWarning
+from mce_envs.networks.demand import read_omx
 from mce_envs.networks.game import NetworkGame
 from mce_envs.networks.io.collection import NAMES, TERMS, fetch
-from mce_envs.networks.io.demand import read_omx
 from mce_envs.networks.io.formats import NetworkOptions
 from mce_envs.networks.io.links import TollsAsCostsWarning
 from mce_envs.networks.results import link_history
-from mce_envs.networks.sources import from_networkx, from_tables, from_tntp, load
-from mce_envs.networks.spec import from_spec, is_spec
+from mce_envs.networks.sources import (
+    from_networkx,
+    from_spec,
+    from_tables,
+    from_tntp,
+    is_spec,
+    load,
+)
 
 __all__ = [
     "NAMES",

@@ -1,15 +1,22 @@
-"""A network's nodes, links and zones as arrays, checked once."""
+"""A network's nodes, links and zones as arrays, built from their tables and checked once."""
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
+from itertools import compress
+from os import PathLike
 
 import numpy as np
 
 from mce_envs.networks.aliases import Bools, Ints
-from mce_envs.networks.io import names
-from mce_envs.networks.io.cells import Table, node_name, node_number
+from mce_envs.networks.io import cells, tntp
+from mce_envs.networks.io.cells import RawTable, find_names, node_name, spelling
+from mce_envs.networks.io.formats import BOOLEANS, MATRIX, NODES, Conventions
+from mce_envs.networks.io.tables import NodesLike, read_sheet
 from mce_envs.networks.link_costs import MAX_COST, LinkCosts
+
+_CENTROID = re.compile(r"(zone[ _]?)?centroid", re.IGNORECASE)  # as a `node_type`
 
 
 @dataclass(frozen=True)
@@ -42,14 +49,14 @@ class Network:
     def links_called(self, label: str) -> list[int]:
         """Return the links with that `link_id`, or else with that `name`."""
         for links in self._by_label.values():
-            if found := links.get(names.spelling(label)):
+            if found := links.get(spelling(label)):
                 return found
-        hint = names.suggestion(label, self.labels.get("name", []))
+        hint = cells.suggestion(label, self.labels.get("name", []))
         hint = hint or "; give its end nodes, as in [(from, to)]"
         raise ValueError(f"no link with the link_id or name {label!r}{hint}")
 
     def links_with_id(self, link_id: int) -> list[int]:
-        return self._by_label.get("link_id", {}).get(names.spelling(link_id), [])
+        return self._by_label.get("link_id", {}).get(spelling(link_id), [])
 
     def ends(self, link: int) -> tuple[Hashable, Hashable]:
         return self.nodes[self.tails[link]], self.nodes[self.heads[link]]
@@ -60,9 +67,9 @@ class Network:
         return self.nodes == other.nodes and all(map(np.array_equal, *arrays))
 
     def _node(self, name: Hashable) -> int:
-        node = self._numbers[name] if name in self._numbers else names.find([name], self.nodes)[0]
+        node = self._numbers[name] if name in self._numbers else find_names([name], self.nodes)[0]
         if node < 0:
-            hint = names.suggestion(name, self.nodes)
+            hint = cells.suggestion(name, self.nodes)
             raise ValueError(f"no link starts or ends at {name!r}{hint}")
         return int(node)
 
@@ -80,12 +87,12 @@ class Network:
         for column, labels in self.labels.items():
             for link, label in enumerate(labels):
                 if label is not None:
-                    found[column].setdefault(names.spelling(label), []).append(link)
+                    found[column].setdefault(spelling(label), []).append(link)
         return found
 
 
 def build_network(
-    links: Table,
+    links: RawTable,
     costs: LinkCosts,
     first_thru_node: int | None = None,
     zones: Iterable[Hashable] = (),
@@ -98,7 +105,7 @@ def build_network(
     nodes = list(index)
     first: dict[str, Hashable] = {}
     for node, name in enumerate(nodes):
-        if (twin := first.setdefault(names.spelling(name), name)) is not name:
+        if (twin := first.setdefault(spelling(name), name)) is not name:
             where = links.where(int(np.argmax((tails == node) | (heads == node))))
             raise ValueError(
                 f"{where}: the nodes {twin!r} and {name!r} are spelt almost alike; "
@@ -107,15 +114,15 @@ def build_network(
 
     is_zone = np.zeros(len(nodes), dtype=bool)
     if first_thru_node is not None:
-        numbers = [node_number(name) for name in nodes]
+        numbers = [cells.node_number(name) for name in nodes]
         is_word = np.array([number is None for number in numbers])
         links.expect("init_node", is_word[tails], "a node's number")
         links.expect("term_node", is_word[heads], "a node's number")
         links.refuse_problems()
         is_zone = np.array(numbers) < first_thru_node
-    for name, node in zip(zones := list(zones), names.find(zones, nodes), strict=True):
+    for name, node in zip(zones := list(zones), find_names(zones, nodes), strict=True):
         if node < 0:
-            hint = names.suggestion(name, nodes)
+            hint = cells.suggestion(name, nodes)
             raise ValueError(f"zones: no link starts or ends at {name!r}{hint}")
         is_zone[node] = True
     labels = {
@@ -126,13 +133,7 @@ def build_network(
     return Network(nodes, tails, heads, costs, is_zone, labels)
 
 
-def with_centroids(network: Network, centroids: list[Hashable]) -> Network:
-    """Return the network in which no route passes through these nodes."""
-    is_centroid = np.isin(np.arange(len(network.nodes)), names.find(centroids, network.nodes))
-    return replace(network, is_zone=network.is_zone | is_centroid)
-
-
-def with_zones(network: Network, nodes_of_zone: Mapping[Hashable, list[Hashable]]) -> Network:
+def _with_zones(network: Network, nodes_of_zone: Mapping[Hashable, list[Hashable]]) -> Network:
     """Return the network with named zones, each of which has one node or several.
 
     Several nodes get a centroid, "zone 7", joined to each by a free link either way. If one of
@@ -141,7 +142,7 @@ def with_zones(network: Network, nodes_of_zone: Mapping[Hashable, list[Hashable]
     """
     nodes, is_zone = list(network.nodes), network.is_zone.tolist()
     zones, centroids, connectors, exits = {}, {}, [], np.arange(len(nodes))
-    found = iter(names.find([n for members in nodes_of_zone.values() for n in members], nodes))
+    found = iter(find_names([n for members in nodes_of_zone.values() for n in members], nodes))
     for zone, members in nodes_of_zone.items():
         linked = np.setdiff1d([next(found) for _ in members], -1)
         if len(linked) == 1:
@@ -171,7 +172,7 @@ def with_zones(network: Network, nodes_of_zone: Mapping[Hashable, list[Hashable]
     )
 
 
-def check_cost_range(links: Table, network: Network, vehicles: float) -> None:
+def check_cost_range(links: RawTable, network: Network, vehicles: float) -> None:
     """Refuse links whose cost would overflow if all the vehicles took them."""
     with np.errstate(over="ignore", invalid="ignore"):
         highest = network.costs.marginal()(2.0 * vehicles)
@@ -181,3 +182,76 @@ def check_cost_range(links: Table, network: Network, vehicles: float) -> None:
         lambda _: f"the cost overflows at {vehicles:,.0f} vehicles; check {columns}",
     )
     links.refuse_problems()
+
+
+def with_nodes(
+    network: Network, nodes: RawTable, demand: RawTable, conventions: Conventions, closed: bool
+) -> Network:
+    """Return the network with the zones of a table of nodes, whose centroids may be `closed`.
+
+    It is the same object if the table has neither.
+    """
+    names, types = nodes.nodes("node"), nodes.texts("node_type")
+    is_centroid = np.array(nodes.choices("is_centroid", BOOLEANS | {"": False}), dtype=bool)
+    is_centroid |= np.array([bool(_CENTROID.fullmatch(text)) for text in types], dtype=bool)
+    if conventions.own_zone_is_centroid:
+        ids = zip(map(spelling, names), map(spelling, nodes.texts("zone_id")), strict=True)
+        is_centroid |= np.array([node == zone != "0" for node, zone in ids], dtype=bool)
+    if is_centroid.any():
+        found = find_names(compress(names, is_centroid), network.nodes)
+        is_closed = closed & np.isin(np.arange(len(network.nodes)), found)
+        network = replace(network, is_zone=network.is_zone | is_closed)
+    zones = _nodes_of_zones(nodes, is_centroid, demand)
+    return _with_zones(network, zones) if zones else network
+
+
+def names_zones(demand: RawTable) -> bool:
+    """Tell whether the demand has columns such as `o_zone_id`."""
+    return bool(re.search("zone|taz", demand.heading("origin").key))
+
+
+def _nodes_of_zones(
+    nodes: RawTable, is_centroid: Bools, demand: RawTable
+) -> dict[Hashable, list[Hashable]]:
+    """Return the nodes where each zone's trips start and end, or nothing if the demand names nodes.
+
+    Zones are what a matrix labels, and what columns such as `o_zone_id` hold. A zone's nodes are
+    its centroids, or all that have its `zone_id` if it has none.
+    """
+    if not (names_zones(demand) or demand.heading("origin") == MATRIX):
+        return {}
+    ids = list(map(node_name, nodes.texts("zone_id")))
+    if 0 in ids and 0 not in _places_with_trips(demand):  # Path4GMNS writes 0 for no zone
+        ids = [zone or None for zone in ids]
+    if all(zone is None for zone in ids):
+        return {}
+    zones: dict[Hashable, list[Hashable]] = {}
+    centroids: dict[Hashable, list[Hashable]] = {}
+    for node, zone, is_marked in zip(nodes.nodes("node"), ids, is_centroid, strict=True):
+        if zone is not None:
+            zones.setdefault(zone, []).append(node)
+        if is_marked:
+            centroids.setdefault(node if zone is None else zone, []).append(node)
+    return zones | centroids
+
+
+def _places_with_trips(demand: RawTable) -> set[Hashable]:
+    rows = zip(*map(demand.cells, ("trips", "origin", "destination")), strict=True)
+    return set(map(node_name, {end for trips, *ends in rows if node_name(trips) for end in ends}))
+
+
+def read_coordinates(nodes: NodesLike) -> RawTable:
+    """Read a TNTP node file, a table, or a mapping from node to (x, y)."""
+    if isinstance(nodes, Mapping):
+        columns: dict[str, cells.Cells] = {
+            "node": list(nodes),
+            "x": [place[0] for place in nodes.values()],
+            "y": [place[1] for place in nodes.values()],
+        }
+        table = RawTable("nodes", columns, list(nodes), "node", literal_nodes=True)
+    elif isinstance(nodes, str | PathLike) and tntp.is_tntp(nodes):
+        table = tntp.read_nodes(tntp.TntpFile.read(nodes))
+    else:
+        table = read_sheet(nodes, NODES, "nodes").table(NODES)
+    cells.agree_on_notation(table)
+    return table

@@ -13,10 +13,9 @@ from scipy.sparse.csgraph import dijkstra
 
 from mce_envs.networks.aliases import Bools, Floats
 from mce_envs.networks.conditions import Conditions
-from mce_envs.networks.io import names
-from mce_envs.networks.io.coordinates import read_coordinates
+from mce_envs.networks.io.cells import find_names
 from mce_envs.networks.io.tables import NodesLike
-from mce_envs.networks.network import Network
+from mce_envs.networks.network import Network, read_coordinates
 
 # The palest yellow would vanish on white. A closed link has no slowdown, and is black.
 _COLOURS = ListedColormap(colormaps["plasma_r"](np.linspace(0.1, 1, 256))).with_extremes(bad="k")
@@ -99,7 +98,7 @@ def node_places(network: Network, nodes: NodesLike | None) -> Floats:
 
 def _look_up(network: Network, nodes: NodesLike) -> Floats:
     table = read_coordinates(nodes)
-    index = names.find(table.nodes("node"), network.nodes)
+    index = find_names(table.nodes("node"), network.nodes)
     coordinates = np.stack([table.numbers("x"), table.numbers("y")], axis=1)
     table.refuse_problems()
     places = np.full((len(network.nodes), 2), np.nan)

@@ -1,12 +1,11 @@
-"""The ways to make a network game: from TNTP files, tables, a graph, or a name."""
+"""The ways to make a network game: from TNTP files, tables, a graph, a name or a spec string."""
 
 import os
 import re
 import sys
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import replace
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,23 +15,14 @@ import pandas as pd
 
 from mce_envs import checks
 from mce_envs.networks.aliases import FilePath
-from mce_envs.networks.demand import build_demand, count_players, has_values_of_time
-from mce_envs.networks.drivers import Drivers
+from mce_envs.networks.demand import DemandLike, build_drivers, read_demand
 from mce_envs.networks.game import NetworkGame
-from mce_envs.networks.io import collection, folders, gmns, graphs, tntp
-from mce_envs.networks.io.cells import Table, agree_on_notation, read_text
-from mce_envs.networks.io.columns import GMNS_FILES, LINKS, ZONES, Heading
-from mce_envs.networks.io.demand import DemandLike, read_demand
-from mce_envs.networks.io.formats import Conventions, NetworkOptions, conventions_of
+from mce_envs.networks.io import collection, tables, tntp
+from mce_envs.networks.io.cells import RawTable, agree_on_notation, read_text
+from mce_envs.networks.io.formats import LINKS, ZONES, Conventions, NetworkOptions
 from mce_envs.networks.io.links import read_costs, read_links, read_transfers
-from mce_envs.networks.io.tables import NodesLike, TableLike, is_database, read_sheet
-from mce_envs.networks.network import (
-    Network,
-    build_network,
-    check_cost_range,
-    with_centroids,
-    with_zones,
-)
+from mce_envs.networks.network import build_network, check_cost_range, names_zones, with_nodes
+from mce_envs.specs import made
 
 if TYPE_CHECKING:
     from networkx import Graph
@@ -42,19 +32,12 @@ _UNREAD_FILES = {
     "link_tod.csv": "links are the same at all times of day",
     "movement.csv": "every turn is allowed, and free",
 }
-
-
-@dataclass
-class _Input:
-    """The tables of one network, and what their format fixes."""
-
-    links: Table
-    trips: Table
-    conventions: Conventions
-    nodes: Table | None = None
-    places: NodesLike | None = None  # where the nodes lie
-    files: Mapping[str, Table] = field(default_factory=dict)  # those of `GMNS_FILES`
-    has_published_tolls: bool = False
+_SUFFIXES = (".tntp", ".txt", ".csv", ".tsv", ".graphml", ".omx", ".sqlite")
+_WORDS = {
+    "links": {"net", "network", "link", "links", "edges"},
+    "demand": {"trips", "demand", "od"},
+    "nodes": {"node", "nodes"},
+}
 
 
 def from_tntp(
@@ -79,14 +62,13 @@ def from_tntp(
     tntp.check_weights(file, chosen.toll_weight, chosen.distance_weight)
     net = checks.check_path("net_path", net_path).resolve()
     nodes = net.with_name(re.sub(r"_net(?=\.|$)", "_node", net.name))
-    given = _Input(links, trips, Conventions(("TNTP",)))
-    given.places = nodes if nodes != net and nodes.exists() else None
-    given.has_published_tolls = "toll_weight" in published
-    return _build(given, chosen)
+    places = nodes if nodes != net and nodes.exists() else None
+    conventions = Conventions(("TNTP",), tolls_are_costs="toll_weight" in published)
+    return _build(links, conventions, trips, chosen, None, places)
 
 
 def from_tables(
-    links: TableLike, demand: DemandLike | None = None, *args: Any, **options: Any
+    links: tables.TableLike, demand: DemandLike | None = None, *args: Any, **options: Any
 ) -> NetworkGame:
     """Return the game of a table of links and one of demand, each a CSV file or a data frame.
 
@@ -100,12 +82,23 @@ def from_tables(
     """
     chosen = NetworkOptions(*args, **options)
     if not isinstance(links, str | PathLike):
-        sheet = read_sheet(links, LINKS, "links")
+        table, conventions = read_links(tables.read_sheet(links, LINKS, "links"), chosen, {})
         if demand is None:
             raise TypeError("from_tables needs a demand, unless the links are a file or a folder")
-        table, conventions = read_links(sheet, chosen, {})
-        return _build(_Input(table, read_demand(demand, chosen), conventions), chosen)
-    return _build(_read_folder(checks.check_path("links", links), demand, chosen), chosen)
+        return _build(table, conventions, read_demand(demand, chosen), chosen)
+    if (path := checks.check_path("links", links)).is_dir():
+        path = _find_file(path, "links")
+    sheet = tables.read_sheet(path, LINKS, "links")
+    beside = {file.name.casefold(): file for file in sorted(path.resolve().parent.iterdir())}
+    table, conventions = read_links(sheet, chosen, beside)
+    for name in sorted(_UNREAD_FILES.keys() & beside.keys()):
+        table.remarks.append(f"{name}: left, so {_UNREAD_FILES[name]}.")
+        warnings.warn(f"{beside[name]} is not read, so {_UNREAD_FILES[name]}", stacklevel=2)
+    trips = read_demand(
+        _find_file(path.parent, "demand", path) if demand is None else demand, chosen
+    )
+    nodes = _find_nodes(path, beside, "GMNS" in conventions.formats)
+    return _build(table, conventions, trips, chosen, nodes)
 
 
 def from_networkx(graph: "Graph", demand: DemandLike, *args: Any, **options: Any) -> NetworkGame:
@@ -125,12 +118,9 @@ def from_networkx(graph: "Graph", demand: DemandLike, *args: Any, **options: Any
         [-20.0, -20.0, -20.0]
     """
     chosen = NetworkOptions(*args, **options)
-    edges = graphs.edge_sheet(graph)
+    edges, nodes, places = tables.read_graph(graph)
     links, conventions = read_links(edges, chosen, {}, two_way=not graph.is_directed())
-    sheet, places = graphs.read_graph_nodes(graph)
-    nodes = sheet.table(ZONES, chosen.ignore_columns)
-    links.literal_nodes = nodes.literal_nodes = True
-    return _build(_Input(links, read_demand(demand, chosen), conventions, nodes, places), chosen)
+    return _build(links, conventions, read_demand(demand, chosen), chosen, nodes, places)
 
 
 def load(name: str, *args: Any, **options: Any) -> NetworkGame:
@@ -155,96 +145,133 @@ def load(name: str, *args: Any, **options: Any) -> NetworkGame:
     return from_tntp(net, trips, **vars(chosen))
 
 
-def _read_folder(path: Path, demand: DemandLike | None, options: NetworkOptions) -> _Input:
-    """Read a file of links, or that of a folder, and the files that go with it."""
-    path = folders.find(path, "links") if path.is_dir() else path
-    sheet, beside = read_sheet(path, LINKS, "links"), folders.beside(path)
-    signs = ("gmns folder",) if path.name.casefold() == "link.csv" and "node.csv" in beside else ()
-    is_gmns = "GMNS" in conventions_of({*signs, *(Heading.parse(h).key for h in sheet.headings)})[0]
-    files = {
-        name: read_sheet(beside[name], schema, name).table(schema)
-        for name, schema in GMNS_FILES.items()
-        if name in beside and (is_gmns or name != "config.csv")
-    }
-    if "config.csv" in files and not files["config.csv"]:
-        raise ValueError(f"{beside['config.csv']}: no row of units below the header")
-    links, conventions = read_links(sheet, options, files, signs)
-    demand = folders.find(path.parent, "demand", path) if demand is None else demand
-    given = _Input(links, read_demand(demand, options), conventions, files=files)
-    nodes = path if is_database(path) else folders.find_nodes(path)
-    # Outside GMNS, a node file changes the game only if it speaks of zones.
-    is_read = (
-        nodes == path or is_gmns or (nodes and re.search("(?i)zone|taz|centroid", read_text(nodes)))
+def is_spec(text: str) -> bool:
+    """Tell whether a spec string is the name of a known network, or is meant as a path."""
+    like_a_path = Path(text).suffix.lower() in _SUFFIXES or "/" in text
+    return collection.known_name(text) is not None or like_a_path or _exists(text)
+
+
+def _exists(text: str) -> bool:
+    # Unlike pathlib, os.path never raises for a string that is no path.
+    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
+
+
+def from_spec(text: str, **options: Any) -> NetworkGame:
+    """Return the game of a network's name, a folder, or a TNTP, CSV, SQLite or GraphML file.
+
+    A path that exists comes before a name. The demand is the file given as `trips=` or
+    `demand=`, or else the file beside the links whose name says "trips", "demand" or "od".
+    The other options are those of `NetworkOptions`.
+    """
+    given = [options.pop(name) for name in ("trips", "demand") if name in options and _exists(text)]
+    options = vars(made(text, NetworkOptions, options))  # a misspelt name gets a suggestion
+    if not _exists(text):
+        if Path(text).suffix or Path(text).name != text:
+            raise ValueError(f"no file or folder {text!r}")
+        return load(text, **options)
+    if len(given) > 1:
+        raise ValueError("trips= and demand= name the same file; give one")
+    if (links := Path(text).expanduser()).is_dir():
+        links = _find_file(links, "links")
+    demand = Path(str(given[0])) if given else _find_file(links.parent, "demand", links)
+    if not (demand := demand.expanduser()).is_file():
+        raise ValueError(f"no demand file {str(demand)!r}")
+    if links.suffix.lower() == ".graphml":
+        return from_networkx(tables.read_graphml(links), demand, **options)
+    return (from_tntp if tntp.is_tntp(links) else from_tables)(links, demand, **options)
+
+
+def _words(path: Path) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path.stem).casefold())
+
+
+def _find_nodes(links: Path, beside: dict[str, Path], is_gmns: bool) -> Path | None:
+    """Return the table of nodes that is named like the links, or else node.csv or nodes.csv.
+
+    Outside GMNS it is read only if it speaks of zones, as otherwise it cannot change the game.
+    """
+    if tables.is_database(links):
+        return links
+    files = [path for name, path in beside.items() if name.endswith((".csv", ".tsv"))]
+    for stem, path in product((set(_words(links)) - _WORDS["links"], set()), files):
+        if (words := set(_words(path))) != stem and words - _WORDS["nodes"] == stem:
+            return path if is_gmns or re.search("(?i)zone|taz|centroid", read_text(path)) else None
+    return None
+
+
+def _find_file(folder: Path, role: str, links: Path | None = None) -> Path:
+    """Return the one file of a folder whose name fits the role."""
+    found = [
+        path
+        for path in sorted(folder.iterdir())
+        if path != links
+        and not path.name.startswith(".")
+        and path.suffix.lower() in _SUFFIXES
+        and _WORDS[role] & set(_words(path))
+    ]
+    if links is None:
+        # GMNS keeps link_tod.csv and the like beside link.csv.
+        by_link = [path for path in found if _WORDS[role] & set(_words(path)) == {"link"}]
+        gmns = [path for path in by_link if _words(path) == ["link"]]
+        found = [path for path in found if path not in by_link] + gmns or by_link
+        found = found or list(folder.glob("project_database.sqlite"))
+    else:
+        # Among several networks in one folder, a_net goes with a_trips.
+        stem = set(_words(links)) - _WORDS["links"]
+        found = [path for path in found if set(_words(path)) - _WORDS[role] == stem] or found
+    if len(found) == 1:
+        return found[0]
+    remedy = f"give that of {links.name} as demand=PATH" if links else "give the links file itself"
+    names = ", ".join(path.name for path in found) or "none"
+    raise ValueError(
+        f"{folder}: expected one {role} file, with {' or '.join(sorted(_WORDS[role]))} "
+        f"in its name, found {names}; {remedy}"
     )
-    if nodes and is_read and options.nodes is None:
-        _read_nodes(given, nodes, options)
-    for name in sorted(_UNREAD_FILES.keys() & beside.keys()):
-        links.remarks.append(f"{name}: left, so {_UNREAD_FILES[name]}.")
-        warnings.warn(f"{beside[name]} is not read, so {_UNREAD_FILES[name]}", stacklevel=3)
-    return given
 
 
-def _read_nodes(given: _Input, nodes: TableLike, options: NetworkOptions) -> None:
-    given.nodes = read_sheet(nodes, ZONES, "nodes").table(ZONES, options.ignore_columns)
-    if all(given.nodes.filled(axis).all() for axis in "xy"):
-        given.places = nodes
-        given.nodes.used |= {"x", "y"}
-
-
-def _with_nodes(network: Network, given: _Input, options: NetworkOptions) -> Network:
-    """Return the network with the centroids and zones of its table of nodes."""
-    centroids, zones = [], {}
-    if options.nodes is not None:
-        _read_nodes(given, options.nodes, options)
-    if given.nodes is not None:
-        is_centroid = gmns.read_centroids(given.nodes, given.conventions)
-        centroids = list(compress(given.nodes.nodes("node"), is_centroid))
-        zones = gmns.read_zones(given.nodes, is_centroid, given.trips)
-    if not (centroids or zones):
-        if gmns.names_zones(given.trips) and "GMNS" in given.conventions.formats:
-            raise ValueError(
-                f"{given.trips.source} names zones, but no zone_id says which nodes they have; put "
-                "node.csv beside the links or pass it as nodes=, or call the columns origin and "
-                "destination"
-            )
-        if options.nodes is not None and given.places is not options.nodes:
-            raise ValueError(
-                "nodes= has no effect: expected x and y for every node, centroids, or zone_id and "
-                "a demand that is a matrix or has o_zone_id and d_zone_id"
-            )
-    network = with_centroids(network, [] if options.through_centroids else centroids)
-    return with_zones(network, zones) if zones else network
-
-
-def _summary(given: _Input, network: Network) -> str:
-    tables = [given.links, given.trips, given.nodes, *given.files.values()]
-    places = f"{len(network.zones):,} zones" if network.zones else "nodes"
-    return "\n".join(
-        [
-            f"Format: {', '.join(given.conventions.formats) or 'a plain table'}",
-            *(line for table in tables if table for line in table.summary()),
-            f"Trips run between {places}, on {len(given.links):,} one-way links. "
-            f"No route passes through {network.is_zone.sum():,} centroid(s).",
-        ]
-    )
-
-
-def _build(given: _Input, options: NetworkOptions) -> NetworkGame:
-    links, trips, tolls = given.links, given.trips, None
+def _build(
+    links: RawTable,
+    conventions: Conventions,
+    trips: RawTable,
+    options: NetworkOptions,
+    nodes: tables.TableLike | tables.Sheet | None = None,
+    places: tables.NodesLike | None = None,
+) -> NetworkGame:
+    """Return the game of any source. `nodes` and `places`, the coordinates, came with the links."""
     agree_on_notation(links, trips)
-    costs = read_costs(links, options, given.conventions, given.files.get("config.csv"))
-    if not given.has_published_tolls:
-        tolls = read_transfers(links, options.toll_weight, has_values_of_time(trips))
-    network = build_network(links, costs, options.first_thru_node, options.zones)
-    demand, network = build_demand(trips, _with_nodes(network, given, options), options)
-    vehicles_per_player = float(options.vehicles_per_player)
-    players = count_players(demand.trips, vehicles_per_player, trips.source)
-    check_cost_range(links, network, players.sum() * vehicles_per_player)
-    played = players > 0
-    ends, sizes = (demand.origins[played], demand.destinations[played]), players[played]
-    drivers = Drivers(*ends, sizes, np.repeat(demand.values_of_time, players), vehicles_per_player)
-    network = replace(network, summary=_summary(given, network))
-    game = NetworkGame.build(network, drivers, options.max_routes, options.k_shortest, given.places)
+    costs, tolls = read_costs(links, options, conventions), None
+    if not conventions.tolls_are_costs:
+        tolls = read_transfers(links, trips, options.toll_weight)
+    network = plain = build_network(links, costs, options.first_thru_node, options.zones)
+    read = [links, trips]
+    if (nodes := nodes if options.nodes is None else options.nodes) is not None:
+        table = tables.read_sheet(nodes, ZONES, "nodes").table(ZONES, options.ignore_columns)
+        read.append(table)
+        network = with_nodes(network, table, trips, conventions, not options.through_centroids)
+        if not isinstance(nodes, tables.Sheet) and all(table.filled(axis).all() for axis in "xy"):
+            places = nodes
+            table.used |= {"x", "y"}
+    if network is plain and names_zones(trips) and "GMNS" in conventions.formats:
+        raise ValueError(
+            f"{trips.source} names zones, but no zone_id says which nodes they have; put node.csv "
+            "beside the links or pass it as nodes=, or call the columns origin and destination"
+        )
+    if network is plain and options.nodes is not None and places is not nodes:
+        raise ValueError(
+            "nodes= has no effect: expected x and y for every node, centroids, or zone_id and a "
+            "demand that is a matrix or has o_zone_id and d_zone_id"
+        )
+    drivers, network = build_drivers(trips, network, options)
+    check_cost_range(links, network, drivers.sizes.sum() * drivers.vehicles_per_player)
+    summary = [
+        f"Format: {', '.join(conventions.formats) or 'a plain table'}",
+        *(line for table in read for line in table.summary()),
+        f"Trips run between {f'{len(network.zones):,} zones' if network.zones else 'nodes'}, on "
+        f"{len(links):,} one-way links.",
+        f"No route passes through {network.is_zone.sum():,} centroid(s).",
+    ]
+    network = replace(network, summary="\n".join(summary))
+    game = NetworkGame.build(network, drivers, options.max_routes, options.k_shortest, places)
     if tolls is None or not tolls.any():
         return game
     return game.with_tolls(np.pad(tolls, (0, game.n_resources - len(tolls))))  # free connectors

@@ -127,7 +127,7 @@ def test_fetch_prints_the_files_and_the_terms(command, tmp_path, monkeypatch):
     (tmp_path / "Town").mkdir()
     (tmp_path / "Town/Town_net.tntp").write_bytes(content)
     digests = {"Town_net.tntp": hashlib.sha256(content).hexdigest()}
-    monkeypatch.setitem(networks.io.checksums.DIGESTS, "Town", digests)
+    monkeypatch.setitem(networks.io.collection.DIGESTS, "Town", digests)
     monkeypatch.setenv("MCE_ENVS_DATA", str(tmp_path))
     assert command("fetch Town") == (0, f"{tmp_path}/Town/Town_net.tntp\n{networks.TERMS}\n", "")
 

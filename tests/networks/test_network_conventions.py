@@ -394,14 +394,15 @@ def test_the_summary_says_how_the_files_were_read(folder):
         "Format: GMNS",
         "link.csv: used link_id, from_node_id, to_node_id, capacity, lanes, length, free_speed, "
         "allowed_uses; left grade",
+        "config.csv: used long_length, speed; left crs",
         "Dropped: 1 row(s) of links closed to cars.",
         "Capacities are per lane, and were multiplied by the lanes.",
         "Units: length in mi and free_speed in mph.",
         "Times are in minutes.",
         "demand.csv: used o_zone_id, d_zone_id, volume",
         "node.csv: used node_id, zone_id, node_type; left z_coord",
-        "config.csv: used long_length, speed; left crs",
-        "Trips run between 2 zones, on 1 one-way links. No route passes through 1 centroid(s).",
+        "Trips run between 2 zones, on 1 one-way links.",
+        "No route passes through 1 centroid(s).",
     ]
 
 

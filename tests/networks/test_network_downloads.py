@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from mce_envs import networks
-from mce_envs.networks.io.checksums import DIGESTS
+from mce_envs.networks.io.collection import DIGESTS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*toll has no effect")
 

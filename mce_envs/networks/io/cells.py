@@ -1,20 +1,23 @@
 """Raw cells from any source become numbers and node names here, or an error that says where."""
 
+import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
 from pathlib import PurePath
+from typing import TypeVar
 
 import numpy as np
 
 from mce_envs import checks
-from mce_envs.networks.aliases import Bools, FilePath, Floats
-from mce_envs.networks.io.columns import TEXT_COLUMNS, Heading
+from mce_envs.networks.aliases import Bools, FilePath, Floats, Ints
+from mce_envs.networks.io.formats import TEXT_COLUMNS, Heading
 
+T = TypeVar("T")
 Cells = Sequence[object]
 Notation = Callable[[object], float]
 
@@ -92,7 +95,7 @@ def node_number(cell: object) -> int | None:
 
 
 @dataclass
-class Table:
+class RawTable:
     """Named columns of raw cells. Problems are collected, so that one error lists each kind."""
 
     source: str
@@ -179,6 +182,14 @@ class Table:
         self.used.add(column)
         return ["" if text == "NaN" else text for text in map(text_of, self.cells(column))]
 
+    def choices(self, column: str, meanings: Mapping[str, T]) -> list[T]:
+        """Return what each cell of a column means, and refuse those that mean nothing."""
+        words = [text_of(node_name(text)).casefold() for text in self.texts(column)]
+        is_unknown = np.array([word not in meanings for word in words], dtype=bool)
+        self.expect(column, is_unknown, f"one of {', '.join(filter(None, meanings))}")
+        self.refuse_problems()
+        return [meanings[word] for word in words]
+
     def nodes(self, column: str) -> list[Hashable]:
         """Return a column of node names."""
         self.used.add(column)
@@ -208,7 +219,7 @@ class Table:
         return values
 
 
-def agree_on_notation(*tables: Table) -> None:
+def agree_on_notation(*tables: RawTable) -> None:
     """Give each table the decimal mark that its own numbers show, or else that of the others."""
     marked = [_numbers_with_a_mark(table) for table in tables]
     shown = [_notation_of(cells) for cells in marked]
@@ -224,7 +235,7 @@ def agree_on_notation(*tables: Table) -> None:
         table.notation = notation or next(iter(others), None if in_doubt else with_point)
 
 
-def _numbers_with_a_mark(table: Table) -> list[str]:
+def _numbers_with_a_mark(table: RawTable) -> list[str]:
     columns = [cells for name, cells in table.columns.items() if name not in TEXT_COLUMNS]
     texts = {cell for cells in columns for cell in cells if isinstance(cell, str)}
     return [text for text in texts if ("." in text or "," in text) and is_number(text)]
@@ -234,3 +245,38 @@ def _notation_of(cells: list[str]) -> Notation | None:
     """Return the notation that reads more of the cells, if one does."""
     lead = sum(math.isnan(with_comma(cell)) - math.isnan(with_point(cell)) for cell in cells)
     return None if lead == 0 else with_point if lead > 0 else with_comma
+
+
+def spelling(name: Hashable) -> str:
+    """Return what stays the same when a name is typed again: not its case, spacing or type.
+
+    >>> spelling("Old  Bridge") == spelling("old bridge"), spelling("7") == spelling(7.0)
+    (True, True)
+    """
+    return " ".join(str(node_name(name)).casefold().split())
+
+
+def find_names(names: Iterable[Hashable], known: list[Hashable]) -> Ints:
+    """Return the position of each name among the `known` ones, or -1.
+
+    A spreadsheet drops leading zeros, so 7 stands for "007" unless another node is called 7.
+    """
+    exact = {name: i for i, name in enumerate(known)}
+    spelt = {spelling(name): i for i, name in enumerate(known)}
+    unpadded: dict[object, int] = {}
+    for text, i in spelt.items():
+        key = without_leading_zeros(text)
+        unpadded[key] = -1 if key in unpadded else i
+
+    def position(name: Hashable) -> int:
+        text = spelling(name)
+        return spelt.get(text, unpadded.get(without_leading_zeros(text), -1))
+
+    return np.array([exact[name] if name in exact else position(name) for name in names], np.int64)
+
+
+def suggestion(name: Hashable, known: list[Hashable]) -> str:
+    """Return the end of a message that names the nearest of the `known` names, if one is near."""
+    words = {word.casefold(): word for word in known if isinstance(word, str)}
+    nearest = difflib.get_close_matches(str(name).casefold(), words, n=1)
+    return f"; did you mean {words[nearest[0]]!r}?" if nearest else ""

@@ -11,12 +11,17 @@ import pooch
 from mce_envs import atomic
 from mce_envs.checks import lookup
 from mce_envs.networks.aliases import FilePath
-from mce_envs.networks.io.checksums import DIGESTS
 
 _SOURCE = (
     "https://raw.githubusercontent.com/bstabler/TransportationNetworks/"
     "d1639b4ef218c17928ba573e806ddf8ba5e7ae6d"
 )
+
+# network -> file name -> SHA-256 digest, for each file that may be downloaded
+DIGESTS: dict[str, dict[str, str]] = {}
+for _line in Path(__file__).with_name("checksums.tsv").read_text().splitlines():
+    _network, _file, _digest = _line.split("\t")
+    DIGESTS.setdefault(_network, {})[_file] = _digest
 
 TERMS = (
     "Data: Transportation Networks for Research Core Team, "

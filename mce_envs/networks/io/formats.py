@@ -1,18 +1,243 @@
-"""What decides how a value is read: the user's options, and the conventions of each format.
+"""What decides how a value is read: the columns' names, each format's conventions, and the options.
 
 The conventions come from the GMNS specification, from the source of osm2gmns 0.7 and 1.0 and of
 AequilibraE 2.0, and from the README of the GMNS Plus data set.
 """
 
 import re
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from mce_envs import checks
 from mce_envs.networks.aliases import FilePath
+
+_SIDE = re.compile(r"^(ab|ba)[\W_]|[\W_](ab|ba)$")
+_UNIT = re.compile(
+    r"((veh|vehicle|trip|pcu|vph|min|minute|s|sec|second|h|hr|hour|km|m|mi|mile|ft)s?\b\W*)*"
+)
+
+# A shapefile cuts headings to ten letters. Those that stay clear are read as the full ones.
+_CUT_HEADINGS = {
+    name[:10]: name
+    for name in """
+        from_node_id allowed_uses capacity_ab capacity_ba facility_type link_type_name is_centroid
+        destination value_of_time departure_time time_period
+    """.split()  # noqa: SIM905
+}
+
+
+class Heading(NamedTuple):
+    """The parts of a column's heading.
+
+    >>> Heading.parse("Travel Time_AB (min)")
+    Heading(text='Travel Time_AB (min)', key='traveltime', side='ab', note='min')
+    """
+
+    text: str  # as the file spells it
+    key: str = ""
+    side: str = ""  # the direction, "ab" or "ba", if the column holds for only one
+    note: str = ""  # what stands in brackets
+
+    @classmethod
+    def parse(cls, heading: object) -> "Heading":
+        name, _, note = str(heading).casefold().replace("[", "(").partition("(")
+        side = _SIDE.search(name := _CUT_HEADINGS.get(name.strip(), name.strip()))
+        key = re.sub(r"[\W_]", "", _SIDE.sub("", name))
+        return cls(
+            str(heading).strip(), key, side[1] or side[2] if side else "", note.strip(' )]"')
+        )
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of one kind of table."""
+
+    aliases: Mapping[str, str]  # a pattern for each column's other names
+    required: tuple[str, ...]  # "a|b" needs one of the two
+
+    def column(self, heading: object) -> str | None:
+        """Return the column that a heading stands for, if any."""
+        _, key, _, note = Heading.parse(heading)
+        for name, aliases in self.aliases.items():
+            if key and (key == name.replace("_", "") or re.fullmatch(aliases, key)):
+                unit, meaning = _MEANING_BY_UNIT.get(name, ("", name))
+                return meaning if re.search(unit, note) else name
+        return None
+
+    def rank(self, heading: object) -> tuple[bool, bool]:
+        """Order headings of one meaning: its own name comes first, then a value per direction."""
+        _, key, side, note = Heading.parse(heading)
+        is_own_name = key == str(self.column(heading)).replace("_", "")
+        return is_own_name and bool(_UNIT.fullmatch(note)), bool(side)
+
+    @property
+    def expected(self) -> str:
+        """The usual names of the required columns."""
+        return ", ".join(names.partition("|")[0] for names in self.required)
+
+
+LINKS = Schema(
+    {
+        # In the order of a TNTP file.
+        "init_node": "(from|tail)(node(id)?)?|init|source|start|anode|u",
+        "term_node": "(to|head)(node(id)?)?|term|target|end|bnode|v",
+        "capacity": "cap",
+        "length": "distance",
+        "free_flow_time": "fftt?|ftime|freeflow|(freeflow)?traveltime|time|t0",
+        "b": "(bpr)?alpha",
+        "power": "(bpr)?beta|exponent",
+        "speed": "speedlimit",
+        "toll": "",
+        "link_type": "type",
+        # GMNS
+        "link_id": "",
+        "name": "",
+        "directed": "",
+        "allowed_uses": "alloweduse",
+        "lanes": "",
+        "lane_capacity": "capacityperlane",
+        "free_speed": "freeflowspeed",
+        # osm2gmns; a shapefile numbers the second heading that starts with free_speed
+        "free_speed_raw": "freespe1",
+        # Path4GMNS, GMNS Plus and DTALite
+        "vdf_fftt": "vdffftt1",
+        "vdf_cap": "vdfcap1",
+        "vdf_alpha": "vdfalpha1",
+        "vdf_beta": "vdfbeta1",
+        "vdf_toll": "vdftoll(auto|sov)?1?",
+        # AequilibraE
+        "direction": "dir",
+        "modes": "",
+    },
+    required=(
+        "init_node",
+        "term_node",
+        "capacity|lane_capacity|vdf_cap",
+        "free_flow_time|free_speed|vdf_fftt",
+    ),
+)
+DEMAND = Schema(
+    {
+        "origin": "(o|orig|origin|from)((zone|taz|node)(id)?)?|source",
+        "destination": "(d|dest|destination|to)((zone|taz|node)(id)?)?|target",
+        "trips": "demand|flow|volume|vehicles|total",
+        "value_of_time": "vot|valuesoftime",
+        "pce": "pcu",
+        "departure_time": "(dep|depart|start)time",
+        "period": "(time|demand)period",
+        "mode": "agenttype|modetype",
+    },
+    required=("origin", "destination", "trips"),
+)
+NODES = Schema(
+    {
+        "node": "id|nodeid",
+        "x": "xcoord|lon|longitude",
+        "y": "ycoord|lat|latitude",
+        "zone_id": "zone|taz(id)?",
+        "node_type": "",
+        "is_centroid": "centroid",
+    },
+    required=("node", "x", "y"),
+)
+ZONES = replace(NODES, required=("node",))
+# The files of a GMNS folder that say how its links are read.
+GMNS_FILES = {
+    "config.csv": Schema({"long_length": "", "speed": ""}, required=()),
+    "use_definition.csv": Schema({"use": "", "mode_id": ""}, required=("use",)),
+    "use_group.csv": Schema({"use_group": "", "uses": ""}, required=("use_group", "uses")),
+}
+
+# Units in brackets that make a column another one.
+_MEANING_BY_UNIT = {
+    "free_flow_time": (
+        r"speed|mph|kph|km\W?h|kmph|(m|mi|mile|meter|metre|ft)s?\s*(/|per)",
+        "free_speed",
+    ),
+    "capacity": (r"lane|/\s*ln?\b|phpl", "lane_capacity"),
+}
+# Their cells say nothing about the decimal mark.
+TEXT_COLUMNS = {
+    "init_node",
+    "term_node",
+    "origin",
+    "destination",
+    "node",
+    "zone_id",
+    "link_id",
+    "name",
+    "free_speed_raw",
+    "link_type",
+    "allowed_uses",
+}
+MATRIX = Heading("origin", "matrix")  # stands for the heading of a matrix's labels
+
+
+class Conventions(NamedTuple):
+    """How a table of links is read. The defaults are those of a table of no known format."""
+
+    formats: tuple[str, ...] = ()
+    capacity_per_lane: bool | None = False  # None if the files do not say
+    units: tuple[str, str] = ("", "")  # of length and speed, where no file gives them
+    config_units: tuple[str, ...] = ("", "")  # the same, from config.csv
+    own_zone_is_centroid: bool = False  # a node whose id is its zone_id needs no mark
+    tolls_are_costs: bool = False  # a published network says so, which needs no warning
+    lists_both_directions: bool = False  # a two-way row is followed by a row for the way back
+
+
+# Each format has signs, which are headings without their underscores ("a|b" is either), and
+# conventions. All formats whose signs a table shows apply, and a later one overrules an earlier.
+# Two signs are no headings: link.csv beside node.csv, and modes written as AequilibraE's letters.
+_GMNS = ("linkid|gmns folder", "fromnodeid|gmns folder")
+_OSM, _PLUS = "osmwayid|freespeedraw", "vdffftt|vdftoll"
+FORMATS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
+    "GMNS": (_GMNS, {"capacity_per_lane": True}),
+    "osm2gmns": ((_OSM,), {"units": ("m", "km/h"), "capacity_per_lane": None}),
+    "osm2gmns 1.x": ((_OSM, "facilitytype|freespeedraw|notes"), {"capacity_per_lane": False}),
+    "GMNS Plus": ((_PLUS,), {"own_zone_is_centroid": True}),
+    "GMNS Plus from osm2gmns": ((_PLUS, _OSM), {"capacity_per_lane": None}),
+    "osm2gmns 0.7": ((_OSM, "frombiway|linktypename|islink"), {"capacity_per_lane": True}),
+    "AequilibraE's export": (
+        (*_GMNS, "mode letters"),
+        {"capacity_per_lane": False, "lists_both_directions": True},
+    ),
+}
+
+
+def conventions_of(signs: set[str]) -> Conventions:
+    """Return the conventions of a table that shows these signs.
+
+    >>> conventions_of({"linkid", "fromnodeid", "osmwayid", "notes"})[:2]
+    (('GMNS', 'osm2gmns', 'osm2gmns 1.x'), False)
+    """
+    conventions = Conventions()
+    for name, (needed, fixed) in FORMATS.items():
+        if all(signs.intersection(sign.split("|")) for sign in needed):
+            conventions = conventions._replace(formats=(*conventions.formats, name), **fixed)
+    return conventions
+
+
+BOOLEANS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+
+# The words of `allowed_uses` and `modes`. Path4GMNS abbreviates auto and passenger.
+CAR_USES = re.compile(r"(all|auto(mobile)?|car|sov|drive|motorvehicle|passenger|a|p)s?(only)?")
+OTHER_USES = re.compile(
+    r"(walk|foot|ped|pedestrian|bike|bicycle|cycle|bus|transit|tram|(light)?rail(way)?|train|subway"
+    r"|ferry|truck|taxi|hov\d?|emergency|parking|shoulder|twltl|none)(e?s)?(only)?"
+)
+
+# Units by their spellings: metres in a length, and minutes in a time.
+METRES = {
+    r"m|met(er|re)s?": 1,
+    r"km|kilomet(er|re)s?": 1000,
+    r"mi|miles?": 1609.344,
+    r"ft|foot|feet": 0.3048,
+}
+MINUTES = {r"s|sec(ond)?s?": 1 / 60, r"min(ute)?s?": 1, r"h|hrs?|hours?": 60}
+SPEEDS = {"mph": "mi/h", "kph": "km/h", "kmph": "km/h", "kmh": "km/h", "mps": "m/s"}
 
 
 @dataclass
@@ -97,63 +322,3 @@ def _listed(words: object) -> list[str]:
     if isinstance(words, Iterable) and not isinstance(words, str):
         return list(map(str, words))
     return re.findall(r"[^\[\],]+", str(words))
-
-
-class Conventions(NamedTuple):
-    """How a table of links is read. The defaults are those of a table of no known format."""
-
-    formats: tuple[str, ...] = ()
-    capacity_per_lane: bool | None = False  # None if the files do not say
-    units: tuple[str, str] = ("", "")  # of length and speed, where no file gives them
-    own_zone_is_centroid: bool = False  # a node whose id is its zone_id needs no mark
-    lists_both_directions: bool = False  # a two-way row is followed by a row for the way back
-
-
-# Each format has signs, which are headings without their underscores ("a|b" is either), and
-# conventions. All formats whose signs a table shows apply, and a later one overrules an earlier.
-# Two signs are no headings: link.csv beside node.csv, and modes written as AequilibraE's letters.
-_GMNS = ("linkid|gmns folder", "fromnodeid|gmns folder")
-_OSM, _PLUS = "osmwayid|freespeedraw", "vdffftt|vdftoll"
-FORMATS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {
-    "GMNS": (_GMNS, {"capacity_per_lane": True}),
-    "osm2gmns": ((_OSM,), {"units": ("m", "km/h"), "capacity_per_lane": None}),
-    "osm2gmns 1.x": ((_OSM, "facilitytype|freespeedraw|notes"), {"capacity_per_lane": False}),
-    "GMNS Plus": ((_PLUS,), {"own_zone_is_centroid": True}),
-    "GMNS Plus from osm2gmns": ((_PLUS, _OSM), {"capacity_per_lane": None}),
-    "osm2gmns 0.7": ((_OSM, "frombiway|linktypename|islink"), {"capacity_per_lane": True}),
-    "AequilibraE's export": (
-        (*_GMNS, "mode letters"),
-        {"capacity_per_lane": False, "lists_both_directions": True},
-    ),
-}
-
-
-def conventions_of(signs: set[str]) -> Conventions:
-    """Return the conventions of a table that shows these signs.
-
-    >>> conventions_of({"linkid", "fromnodeid", "osmwayid", "notes"})[:2]
-    (('GMNS', 'osm2gmns', 'osm2gmns 1.x'), False)
-    """
-    conventions = Conventions()
-    for name, (needed, fixed) in FORMATS.items():
-        if all(signs.intersection(sign.split("|")) for sign in needed):
-            conventions = conventions._replace(formats=(*conventions.formats, name), **fixed)
-    return conventions
-
-
-# The words of `allowed_uses` and `modes`. Path4GMNS abbreviates auto and passenger.
-CAR_USES = re.compile(r"(all|auto(mobile)?|car|sov|drive|motorvehicle|passenger|a|p)s?(only)?")
-OTHER_USES = re.compile(
-    r"(walk|foot|ped|pedestrian|bike|bicycle|cycle|bus|transit|tram|(light)?rail(way)?|train|subway"
-    r"|ferry|truck|taxi|hov\d?|emergency|parking|shoulder|twltl|none)(e?s)?(only)?"
-)
-
-# Units by their spellings: metres in a length, and minutes in a time.
-METRES = {
-    r"m|met(er|re)s?": 1,
-    r"km|kilomet(er|re)s?": 1000,
-    r"mi|miles?": 1609.344,
-    r"ft|foot|feet": 0.3048,
-}
-MINUTES = {r"s|sec(ond)?s?": 1 / 60, r"min(ute)?s?": 1, r"h|hrs?|hours?": 60}
-SPEEDS = {"mph": "mi/h", "kph": "km/h", "kmph": "km/h", "kmh": "km/h", "mps": "m/s"}

@@ -4,27 +4,18 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from mce_envs.checks import check_float
 from mce_envs.networks.aliases import Bools, Floats
-from mce_envs.networks.io.cells import Cells, Table, node_name, text_of, with_comma, with_point
-from mce_envs.networks.io.columns import LINKS
-from mce_envs.networks.io.formats import (
-    METRES,
-    MINUTES,
-    SPEEDS,
-    Conventions,
-    NetworkOptions,
-    conventions_of,
-)
-from mce_envs.networks.io.gmns import Uses
-from mce_envs.networks.io.tables import Sheet
+from mce_envs.networks.io import formats
+from mce_envs.networks.io.cells import Cells, RawTable, text_of, with_comma, with_point
+from mce_envs.networks.io.formats import LINKS, Conventions, NetworkOptions, conventions_of
+from mce_envs.networks.io.tables import Sheet, read_sheet
 from mce_envs.networks.link_costs import MAX_COST, LinkCosts
 
 
@@ -36,8 +27,9 @@ class TollsAsCostsWarning(UserWarning):
 _ONE_WAY, _TWO_WAY = (True, False), (True, True)
 _DIRECTIONS: dict[str, dict[str, tuple[bool, bool]]] = {
     "direction": {"1": _ONE_WAY, "0": _TWO_WAY, "-1": (False, True)},
-    "directed": dict.fromkeys(("true", "1", "yes", ""), _ONE_WAY)
-    | dict.fromkeys(("false", "0", "no"), _TWO_WAY),
+    "directed": {
+        word: (True, not one_way) for word, one_way in (formats.BOOLEANS | {"": True}).items()
+    },
 }
 _COMPASS = re.compile(r"([nsew]{1,2}|(north|south|east|west)+)(b|bound)?|")
 _GIVE_UNITS = (
@@ -49,16 +41,11 @@ _SHORTEST_METRES = 5
 
 
 def read_links(
-    sheet: Sheet,
-    options: NetworkOptions,
-    files: Mapping[str, Table],
-    signs: tuple[str, ...] = (),
-    two_way: bool = False,
-) -> tuple[Table, Conventions]:
+    sheet: Sheet, options: NetworkOptions, beside: Mapping[str, Path], two_way: bool = False
+) -> tuple[RawTable, Conventions]:
     """Return a row per one-way link that cars may use, and the conventions of the table's format.
 
-    A two-way row gives two links, forwards first. `files` holds the `GMNS_FILES` beside the
-    links, and `signs` what shows the format apart from the headings.
+    A two-way row gives two links, forwards first. `beside` holds the files of the links' folder.
     """
     ab = sheet.table(LINKS, options.ignore_columns)
     ba = sheet.table(replace(LINKS, required=()), options.ignore_columns, "ba")
@@ -66,11 +53,18 @@ def read_links(
         ba.columns[end], ba.headings[end] = ab.columns[other], ab.headings[other]
     if len(ab) and re.fullmatch("(?i)(grand )?(total|sum)s?:?", text_of(sheet.columns[0][-1])):
         raise ValueError(f"{ab.where(len(ab) - 1)}: a row of totals is no link; remove it")
-    uses = Uses(files, options.car_uses)
-    if uses.are_letters(ab, "allowed_uses"):
-        signs += ("mode letters",)
-    conventions = conventions_of({*signs, *(heading.key for heading in ab.all_headings)})
-    is_open = uses.open_to_cars(ab, "allowed_uses") & uses.open_to_cars(ab, "modes")
+    uses = Uses(ab, beside, options.car_uses)
+    signs = {heading.key for heading in ab.all_headings}
+    if Path(sheet.source).name.casefold() == "link.csv" and "node.csv" in beside:
+        signs.add("gmns folder")
+    if uses.are_letters("allowed_uses"):
+        signs.add("mode letters")
+    conventions = conventions_of(signs)
+    if "GMNS" in conventions.formats and "config.csv" in beside:
+        if not (rows := _read_gmns_file(ab, beside, "config.csv")):
+            raise ValueError(f"{beside['config.csv']}: no row of units below the header")
+        conventions = conventions._replace(config_units=rows[0])
+    is_open = uses.open_to_cars("allowed_uses") & uses.open_to_cars("modes")
     ab.refuse_problems()
     runs = _directions(ab, ba, two_way) & is_open[:, None]
     if conventions.lists_both_directions:
@@ -96,34 +90,101 @@ def read_links(
     return table, conventions
 
 
-def _directions(ab: Table, ba: Table, two_way: bool) -> Bools:
+def _read_gmns_file(
+    links: RawTable, beside: Mapping[str, Path], name: str
+) -> list[tuple[str, ...]]:
+    """Return the rows of one of the `GMNS_FILES`, if it is there, and tell the links' summary."""
+    if name not in beside:
+        return []
+    table = read_sheet(beside[name], schema := formats.GMNS_FILES[name], name).table(schema)
+    rows = list(zip(*map(table.texts, schema.aliases), strict=True))
+    links.remarks += table.summary()
+    return rows
+
+
+def _directions(ab: RawTable, ba: RawTable, two_way: bool) -> Bools:
     """Tell whether each row runs forwards and backwards, (rows, 2)."""
     for column, meanings in _DIRECTIONS.items():
-        texts = [text_of(node_name(cell)).casefold() for cell in ab.cells(column)]
-        if all(map(_COMPASS.fullmatch, texts)):  # or all are empty
-            continue
-        ab.used.add(column)
-        runs = [meanings.get(text) for text in texts]
-        if two_way:
-            expected = "a two-way link in an undirected graph"
-            ab.expect(column, np.array([run != _TWO_WAY for run in runs]), expected)
-        else:
-            expected = f"one of {', '.join(filter(None, meanings))}"
-            ab.expect(column, np.array([run is None for run in runs]), expected)
+        if all(_COMPASS.fullmatch(text_of(cell).casefold()) for cell in ab.cells(column)):
+            continue  # also if all are empty
+        runs = np.array(ab.choices(column, meanings))
+        ab.expect(column, two_way & (runs.sum(axis=1) < 2), "a two-way link in an undirected graph")
         ab.refuse_problems()
-        return np.array(runs)
+        return runs
     if any(heading.side and ba.filled(name).any() for name, heading in ba.headings.items()):
         raise ValueError(f"{ab.source}: missing column direction, which values per direction need")
     return np.tile(_TWO_WAY if two_way else _ONE_WAY, (len(ab), 1))
 
 
-def read_costs(
-    links: Table, options: NetworkOptions, conventions: Conventions, config: Table | None = None
-) -> LinkCosts:
+class Uses:
+    """Tells whether a cell of `allowed_uses` or `modes` admits cars.
+
+    A word means what the user says, or else use_group.csv, or else common use. Any other word
+    that use_definition.csv lists is no car.
+    """
+
+    def __init__(self, links: RawTable, beside: Mapping[str, Path], cars: Collection[str] | None):
+        self._links, self._cars = links, None if cars is None else set(map(_key, cars))
+        groups = _read_gmns_file(links, beside, "use_group.csv")
+        definitions = _read_gmns_file(links, beside, "use_definition.csv")
+        self._groups = {_key(group): uses for group, uses in groups}
+        self._letters = {_key(use): letter for use, letter in definitions}
+
+    def are_letters(self, column: str) -> bool:
+        """Tell whether a column holds AequilibraE's letters, one per mode, of which c is cars."""
+        cells = set(self._links.texts(column))
+        sign = (
+            ".*c.*" if column == "modes" or any(self._letters.values()) else "[wbtA-Z]*c[wbtA-Z]*"
+        )
+        has_words = any(len(cell) > 2 and self._meaning(cell) is not None for cell in cells)
+        return not has_words and any(re.fullmatch(sign, cell) for cell in cells)
+
+    def open_to_cars(self, column: str) -> Bools:
+        """Tell which links a column opens to cars, and refuse the cells that nobody defines."""
+        cells, in_letters = self._links.texts(column), self.are_letters(column)
+        admits = {cell: self._admits(cell, in_letters) for cell in set(cells)}
+        expected = (
+            "a use that is common or defined in use_definition.csv or use_group.csv; "
+            "list the words that mean cars in car_uses=, which may be []"
+        )
+        is_unknown = np.array([admits[cell] is None for cell in cells], dtype=bool)
+        self._links.expect(column, is_unknown & (self._cars is None), expected)
+        return np.array([bool(admits[cell]) for cell in cells], dtype=bool)
+
+    def _admits(self, text: str, in_letters: bool, within: tuple[str, ...] = ()) -> bool | None:
+        """Tell whether any of a cell's uses is cars; None if that depends on an unknown word."""
+        meanings = []
+        for use in re.findall(r"[^,;|/]*\w[^,;|/]*", text):
+            meaning = self._meaning(use := use.strip(), within)
+            is_letters = re.fullmatch("[a-zA-Z]+" if in_letters else "[cwbt]+", use)
+            if is_letters and len(set(use)) == len(use) and (in_letters or meaning is None):
+                meaning = "c" in use or use in (self._cars or ())
+            elif meaning is None and len(words := use.split()) > 1:
+                meaning = self._admits(",".join(words), in_letters, within)
+            meanings.append(meaning)
+        # An empty cell sets no limit.
+        return True if any(meanings) or not text else None if None in meanings else False
+
+    def _meaning(self, use: str, within: tuple[str, ...] = ()) -> bool | None:
+        """Tell whether one word means cars. `within` holds the groups that led to it."""
+        if (key := _key(use)) in (self._cars or ()):
+            return True
+        if key in self._groups and key not in within:
+            return self._admits(self._groups[key] or "none", False, (*within, key))
+        if formats.CAR_USES.fullmatch(key):
+            return True
+        return False if formats.OTHER_USES.fullmatch(key) or key in self._letters else None
+
+
+def _key(use: str) -> str:
+    return re.sub(r"[\W_]", "", use.casefold())
+
+
+def read_costs(links: RawTable, options: NetworkOptions, conventions: Conventions) -> LinkCosts:
     """Return the cost of each link, and record in `links` the cells that are wrong."""
     stated = options.capacity_per_lane
     capacity = _capacities(links, conventions.capacity_per_lane if stated is None else stated)
-    time = _times(links, options, conventions, config)
+    time = _times(links, options, conventions)
     b = _shape(links, "b", "vdf_alpha", options.b)
     power = _shape(links, "power", "vdf_beta", options.power)
     with np.errstate(over="ignore", invalid="ignore"):  # `check_cost_range` refuses what overflows
@@ -140,24 +201,19 @@ def read_costs(
     return LinkCosts(fixed, delay, capacity, np.where(delay > 0, power, 0.0))
 
 
-def read_transfers(links: Table, weight: float | None, has_values_of_time: bool) -> Floats | None:
+def read_transfers(links: RawTable, demand: RawTable, weight: float | None) -> Floats | None:
     """Return the tolls that are charged as transfers, which takes values of time and no weight.
 
     Otherwise warn of what becomes of the table's tolls, unless their weight is 0.
     """
-    if weight is None and has_values_of_time:
+    if weight is None and demand.filled("value_of_time").any():
         return _first_filled(links, "vdf_toll", "toll")[0]
-    tolled = [
-        links.heading(column).text
-        for column in ("vdf_toll", "toll")
-        if any(
-            with_point(toll) > 0 or with_comma(toll) > 0 for toll in links.columns.get(column, ())
-        )
-    ]
+    cells = {name: links.columns.get(name, ()) for name in ("vdf_toll", "toll")}
+    tolled = [n for n in cells if any(with_point(c) > 0 or with_comma(c) > 0 for c in cells[n])]
     if tolled and weight is None:
         advice = "give the demand a value_of_time, or pass toll_weight=, which may be 0"
-        message = f"{links.source}: the toll has no effect (column {tolled[0]}); {advice}"
-        warnings.warn(message, stacklevel=4)
+        cause = f"the toll has no effect (column {links.heading(tolled[0]).text})"
+        warnings.warn(f"{links.source}: {cause}; {advice}", stacklevel=4)
     elif tolled and weight:
         warnings.warn(
             f"{links.source}: toll_weight makes the tolls part of the links' costs, so they count "
@@ -169,7 +225,7 @@ def read_transfers(links: Table, weight: float | None, has_values_of_time: bool)
     return None
 
 
-def _capacities(links: Table, per_lane: bool | None) -> Floats:
+def _capacities(links: RawTable, per_lane: bool | None) -> Floats:
     """Return each link's whole capacity. `per_lane` is what the column `capacity` holds."""
     columns = [name for name in ("vdf_cap", "capacity", "lane_capacity") if name in links.columns]
     capacity, rest = _first_filled(links, *columns)
@@ -192,9 +248,7 @@ def _capacities(links: Table, per_lane: bool | None) -> Floats:
     return capacity * np.where(lanes > 0, lanes, 1)
 
 
-def _times(
-    links: Table, options: NetworkOptions, conventions: Conventions, config: Table | None
-) -> Floats:
+def _times(links: RawTable, options: NetworkOptions, conventions: Conventions) -> Floats:
     """Return the free-flow times: in their own unit if they all share one, and else in minutes."""
     columns = [name for name in ("vdf_fftt", "free_flow_time") if name in links.columns]
     time, rest = _first_filled(links, *columns)
@@ -205,19 +259,19 @@ def _times(
     if "free_speed" in links.columns and rest.any():
         _require(links, "length", ", which a speed needs in place of free_flow_time")
         with np.errstate(all="ignore"):
-            time[rest] = _minutes_at_speed(links, rest, options, conventions, config)
+            time[rest] = _minutes_at_speed(links, rest, options, conventions)
         units[rest] = "minutes"
     elif columns:
         links.expect(columns[-1], rest, "a finite number")
     if len(found := set(units)) > 1:
         for unit in found - {""}:
-            time[units == unit] *= _size(links, "free_flow_time", unit, MINUTES)
+            time[units == unit] *= _size(links, "free_flow_time", unit, formats.MINUTES)
         found = {"minutes"}
     links.remarks.append(f"Times are in {found.pop() or 'the unit of the input'}.")
     return time
 
 
-def _checked(links: Table, column: str, rows: Bools | bool = True) -> Floats:
+def _checked(links: RawTable, column: str, rows: Bools | bool = True) -> Floats:
     values = links.numbers(column, rows)
     if column in ("capacity", "lane_capacity", "vdf_cap", "lanes", "free_speed"):
         links.expect(column, rows & (values < 1 / MAX_COST), "a positive number")
@@ -226,7 +280,9 @@ def _checked(links: Table, column: str, rows: Bools | bool = True) -> Floats:
     return values
 
 
-def _first_filled(links: Table, *columns: str, rows: Bools | bool = True) -> tuple[Floats, Bools]:
+def _first_filled(
+    links: RawTable, *columns: str, rows: Bools | bool = True
+) -> tuple[Floats, Bools]:
     """Return each row's number in the first column that has one, or 0, and which have none."""
     values, rest = np.zeros(len(links)), np.ones(len(links), dtype=bool) & rows
     for column in columns:
@@ -236,12 +292,12 @@ def _first_filled(links: Table, *columns: str, rows: Bools | bool = True) -> tup
     return values, rest
 
 
-def _require(links: Table, column: str, reason: str) -> None:
+def _require(links: RawTable, column: str, reason: str) -> None:
     if column not in links.columns:
         raise ValueError(f"{links.source}: missing column {column}{reason}")
 
 
-def _shape(links: Table, column: str, vdf_column: str, given: float | None) -> Floats:
+def _shape(links: RawTable, column: str, vdf_column: str, given: float | None) -> Floats:
     """Return `b` or `power`, with the argument of that name where the table has none."""
     values, rest = _first_filled(links, vdf_column, column)
     if given is not None:
@@ -261,11 +317,7 @@ def _shape(links: Table, column: str, vdf_column: str, given: float | None) -> F
 
 
 def _minutes_at_speed(
-    links: Table,
-    rows: Bools,
-    options: NetworkOptions,
-    conventions: Conventions,
-    config: Table | None,
+    links: RawTable, rows: Bools, options: NetworkOptions, conventions: Conventions
 ) -> Floats:
     """Return the minutes that the lengths of some rows take at their speeds.
 
@@ -278,14 +330,13 @@ def _minutes_at_speed(
         options.length_unit or links.heading("length").note,
         options.speed_unit or links.heading("free_speed").note,
     )
-    in_config = [config.texts(name)[0] if config else "" for name in ("long_length", "speed")]
     usual = conventions.units if np.median(length) > _SHORTEST_METRES else ("", "")
-    sources = zip(stated, in_config, usual, strict=True)
+    sources = zip(stated, conventions.config_units, usual, strict=True)
     length_unit, speed_unit = (str(next(filter(None, units), "")) for units in sources)
     raw = np.array(links.texts("free_speed_raw"), dtype=object)[rows]
     # Some versions of osm2gmns copy the number of "30 mph" without converting it.
     in_mph = speed == [with_point(t[:-3]) if t.lower().endswith("mph") else 0 for t in raw]
-    if in_mph.any() and not all(raw) and not (stated[1] or in_config[1]):
+    if in_mph.any() and not all(raw) and not (stated[1] or conventions.config_units[1]):
         raise ValueError(
             f"{links.source}: {links.heading('free_speed_raw').text} shows that some values of "
             f"{speed_name} are in mph; pass speed_unit= (km/h or mph) for the links that have none"
@@ -295,8 +346,9 @@ def _minutes_at_speed(
     if length_unit or speed_unit or in_mph.any():
         # Beside such rows, a raw speed with another number, or without a unit, shows km/h.
         by_row = np.select([in_mph, in_mph.any() & (raw != "")], ["mph", "km/h"], speed_unit)
-        per_hour = pd.Series(by_row).map(cache(partial(_metres_per_hour, links))).to_numpy()
-        minutes *= _size(links, "length", length_unit, METRES) / per_hour
+        found, index = np.unique(by_row, return_inverse=True)
+        per_hour = np.array([_metres_per_hour(links, unit) for unit in found.tolist()])[index]
+        minutes *= _size(links, "length", length_unit, formats.METRES) / per_hour
         units = f"{length_name} in {length_unit} and {speed_name} in {speed_unit or 'mph'}"
         units += f" ({in_mph.sum():,} in mph, as their raw speeds show)" if in_mph.any() else ""
     if not stated[0] and 60 < (typical := np.median(minutes)) < math.inf:
@@ -308,15 +360,15 @@ def _minutes_at_speed(
     return minutes
 
 
-def _metres_per_hour(links: Table, unit: str) -> float:
+def _metres_per_hour(links: RawTable, unit: str) -> float:
     """Return the size of a speed's unit, such as "mph", "m/s" or "miles per hour"."""
-    unit = SPEEDS.get(unit.casefold().replace(".", "").strip(), unit)
+    unit = formats.SPEEDS.get(unit.casefold().replace(".", "").strip(), unit)
     length, time, *_ = [*re.split(r"/|[\s_]per[\s_]", unit.casefold(), maxsplit=1), "h"]
-    metres = _size(links, "free_speed", length, METRES)
-    return 60 * metres / _size(links, "free_speed", time, MINUTES)
+    metres = _size(links, "free_speed", length, formats.METRES)
+    return 60 * metres / _size(links, "free_speed", time, formats.MINUTES)
 
 
-def _size(links: Table, column: str, unit: str, sizes: Mapping[str, float]) -> float:
+def _size(links: RawTable, column: str, unit: str, sizes: Mapping[str, float]) -> float:
     for pattern, size in sizes.items():
         if re.fullmatch(pattern, unit.casefold().strip(" .")):
             return size

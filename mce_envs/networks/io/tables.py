@@ -1,4 +1,4 @@
-"""Read CSV files, databases and data frames as headings over raw cells, and pick columns."""
+"""Read CSV files, databases, data frames and graphs as headings over raw cells."""
 
 import csv
 import io
@@ -6,17 +6,22 @@ import re
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+from xml.etree.ElementTree import ParseError
 
+import numpy as np
 import pandas as pd
 
 from mce_envs import checks
 from mce_envs.networks.aliases import FilePath
-from mce_envs.networks.io.cells import Cells, Table, is_number, read_text, text_of
-from mce_envs.networks.io.columns import Heading, Schema
+from mce_envs.networks.io.cells import Cells, RawTable, is_number, read_text, text_of
+from mce_envs.networks.io.formats import LINKS, NODES, Heading, Schema
+
+if TYPE_CHECKING:
+    from networkx import Graph
 
 TableLike: TypeAlias = FilePath | pd.DataFrame
 NodesLike: TypeAlias = TableLike | Mapping[Any, Sequence[float]]
@@ -37,8 +42,9 @@ class Sheet:
     row_names: Cells
     row_word: str
     semicolons: bool = False
+    literal_nodes: bool = False  # as in `RawTable`
 
-    def table(self, schema: Schema, ignored: Collection[str] = (), side: str = "ab") -> Table:
+    def table(self, schema: Schema, ignored: Collection[str] = (), side: str = "ab") -> RawTable:
         """Return the schema's columns but the `ignored`; of values per direction, one `side`'s."""
         parsed = list(map(Heading.parse, self.headings))
         left_out = {Heading.parse(name).key for name in ignored}
@@ -59,8 +65,10 @@ class Sheet:
         chosen = {name: self._choose(schema, name, found) for name, found in candidates.items()}
         columns = {name: self.columns[i] for name, i in chosen.items()}
         headings = {name: parsed[i] for name, i in chosen.items()}
-        rows = self.row_names, self.row_word
-        return Table(self.source, columns, *rows, headings, self.semicolons, all_headings=parsed)
+        table = RawTable(
+            self.source, columns, self.row_names, self.row_word, headings, self.semicolons
+        )
+        return replace(table, all_headings=parsed, literal_nodes=self.literal_nodes)
 
     def _choose(self, schema: Schema, name: str, found: list[int]) -> int:
         """Return the one column that stands for `name`. Tools export many that are empty."""
@@ -73,8 +81,10 @@ class Sheet:
         return found[0]
 
 
-def read_sheet(source: TableLike, schema: Schema, argument: str) -> Sheet:
+def read_sheet(source: TableLike | Sheet, schema: Schema, argument: str) -> Sheet:
     """Read a data frame, a CSV file, or a database's table that is called as the `argument`."""
+    if isinstance(source, Sheet):
+        return source
     if isinstance(source, pd.DataFrame):
         if any(schema.column(name) and name not in source.columns for name in source.index.names):
             source = source.reset_index()
@@ -188,3 +198,44 @@ class CsvFile:
         finally:
             csv.field_size_limit(limit)
         return rows
+
+
+def read_graphml(path: FilePath) -> "Graph":
+    """Return the graph of a GraphML file."""
+    import networkx  # slow to import, and only this needs it
+
+    try:
+        return networkx.read_graphml(path)
+    except (ParseError, networkx.NetworkXError, ValueError, KeyError) as error:
+        raise ValueError(f"{path}: not a GraphML file: {error}") from None
+
+
+def read_graph(graph: "Graph") -> tuple[Sheet, Sheet, NodesLike | None]:
+    """Return a graph's edges, its nodes' zones and marks, and their places if all have one."""
+    if not hasattr(graph, "is_directed"):
+        raise TypeError(f"graph must be a NetworkX graph, got {type(graph).__name__}")
+    if not (ends := list(graph.edges())):
+        raise ValueError("graph has no edges")
+    # NetworkX keeps GraphML's <default> values beside the edges and nodes.
+    edges = [graph.graph.get("edge_default", {}) | data for *_, data in graph.edges(data=True)]
+    nodes = [graph.graph.get("node_default", {}) | data for _, data in graph.nodes(data=True)]
+    places = [data.get("pos", (data.get("x"), data.get("y"))) for data in nodes]
+    is_complete = all(np.shape(place) == (2,) and None not in place for place in places)
+    return (
+        _attribute_sheet("edge", ends, edges, LINKS, LINKS.required[:2]),
+        _attribute_sheet("node", [(node,) for node in graph], nodes, NODES, NODES.required),
+        dict(zip(graph, places, strict=True)) if is_complete else None,
+    )
+
+
+def _attribute_sheet(
+    kind: str, keys: list[Any], rows: list[dict], schema: Schema, reserved: tuple[str, ...]
+) -> Sheet:
+    """Return edges or nodes: `keys` under the first `reserved` names, then the other attributes."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    attributes = [name for name in names if schema.column(name) not in reserved]
+    columns: list[Cells] = [*zip(*keys, strict=True)]
+    headings = [*reserved[: len(columns)], *attributes]
+    columns += [[row.get(name) for row in rows] for name in attributes]
+    header = f"graph's {kind} attributes"
+    return Sheet("graph", header, headings, columns, keys, kind, literal_nodes=True)

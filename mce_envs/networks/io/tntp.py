@@ -14,14 +14,14 @@ import numpy as np
 from mce_envs.networks.aliases import FilePath
 from mce_envs.networks.io.cells import (
     Cells,
-    Table,
+    RawTable,
     is_number,
     node_number,
     read_text,
     with_comma,
     with_point,
 )
-from mce_envs.networks.io.columns import LINKS, NODES, Heading
+from mce_envs.networks.io.formats import LINKS, NODES, Heading
 
 _STANDARD_ORDER = tuple(LINKS.aliases)[:10]
 _NEEDED = _STANDARD_ORDER[:7]
@@ -100,7 +100,7 @@ class TntpFile:
             raise self.error(rows[0][0], cause)
         return rows
 
-    def table(self, rows: list[tuple[int, list[str]]], positions: dict[str, int]) -> Table:
+    def table(self, rows: list[tuple[int, list[str]]], positions: dict[str, int]) -> RawTable:
         """Return the given columns of the rows, which must be equally long."""
         widths = np.array([len(values) for _, values in rows])
         usual = Counter(widths.tolist()).most_common(1)[0][0]
@@ -109,7 +109,7 @@ class TntpFile:
         columns: dict[str, Cells] = {
             name: [values[i] for values in even] for name, i in positions.items() if i < usual
         }
-        table = Table(self.path, columns, [line for line, _ in rows])
+        table = RawTable(self.path, columns, [line for line, _ in rows])
         table.note(
             widths != usual,
             lambda row: (
@@ -125,7 +125,7 @@ def is_tntp(path: FilePath) -> bool:
     return str(path).lower().endswith((".tntp", "_net.txt", "_trips.txt", "_node.txt"))
 
 
-def read_links(file: TntpFile) -> Table:
+def read_links(file: TntpFile) -> RawTable:
     """Return the links of a network file."""
     if any(_ORIGIN.match(text) for _, text in file.lines[:5]):
         raise file.error(file.lines[0][0], "this is a trips file, expected the network file")
@@ -190,7 +190,7 @@ def _headings(header: str) -> list[str]:
     return headings
 
 
-def read_trips(file: TntpFile) -> Table:
+def read_trips(file: TntpFile) -> RawTable:
     """Return the entries of a trips file, one row per pair."""
     entries = []
     origin = None
@@ -218,7 +218,7 @@ def read_trips(file: TntpFile) -> Table:
         )
     lines, origins, destinations, trips = zip(*entries, strict=True)
     columns = {"origin": origins, "destination": destinations, "trips": trips}
-    return Table(
+    return RawTable(
         file.path,
         dict(columns),
         lines,
@@ -261,7 +261,7 @@ def check_weights(file: TntpFile, toll_weight: float | None, distance_weight: fl
             warnings.warn(str(file.error(line, cause)), stacklevel=3)
 
 
-def read_nodes(file: TntpFile) -> Table:
+def read_nodes(file: TntpFile) -> RawTable:
     """Return the coordinates in a node file."""
     rows = file.rows("nodes", NODES.required)
     return file.table(rows, {name: i for i, name in enumerate(NODES.required)})
