@@ -277,6 +277,7 @@ def test_bad_options_are_refused_by_name(town, option):
         town.tntp(**option)
 
 
+@pytest.mark.slow
 def test_fuzzed_tntp_files_give_a_sound_game_or_name_the_file(town):
     rng = random.Random(0)
     pieces = [*'\t\n;:~<>,.-e"\0 09\xe9\u0663', "", "nan", "1e999", "1e-320", "9" * 40, "Origin"]

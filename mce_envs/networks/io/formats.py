@@ -4,6 +4,7 @@ The conventions come from the GMNS specification, from the source of osm2gmns 0.
 AequilibraE 2.0, and from the README of the GMNS Plus data set.
 """
 
+import math
 import re
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
@@ -304,6 +305,9 @@ class NetworkOptions:
         for name in ("max_routes", "k_shortest"):
             if (count := getattr(self, name)) is not None:
                 checks.check_int(name, count, 1, checks.MAX_ACTIONS)
+        for name in ("toll_weight", "distance_weight", "b", "power"):
+            if (number := getattr(self, name)) is not None:
+                checks.check_float(name, number, 0, math.inf)
         if self.max_routes and self.k_shortest:
             raise ValueError("give max_routes or k_shortest, not both")
         if self.first_thru_node is not None:

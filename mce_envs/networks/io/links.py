@@ -189,13 +189,13 @@ def read_costs(links: RawTable, options: NetworkOptions, conventions: Convention
     power = _shape(links, "power", "vdf_beta", options.power)
     with np.errstate(over="ignore", invalid="ignore"):  # `check_cost_range` refuses what overflows
         fixed = time.copy()
-        if weight := check_float("toll_weight", options.toll_weight or 0, 0, math.inf):
+        if options.toll_weight:
             if "vdf_toll" not in links.columns:
                 _require(links, "toll", ", which is given a weight")
-            fixed += weight * _first_filled(links, "vdf_toll", "toll")[0]
-        if weight := check_float("distance_weight", options.distance_weight or 0, 0, math.inf):
+            fixed += options.toll_weight * _first_filled(links, "vdf_toll", "toll")[0]
+        if options.distance_weight:
             _require(links, "length", ", which is given a weight")
-            fixed += weight * _checked(links, "length")
+            fixed += options.distance_weight * _checked(links, "length")
         delay = time * b
         capacity *= check_float("hours", 1 if options.hours is None else options.hours, 1e-6, 1e6)
     return LinkCosts(fixed, delay, capacity, np.where(delay > 0, power, 0.0))
@@ -304,7 +304,7 @@ def _shape(links: RawTable, column: str, vdf_column: str, given: float | None) -
         if not rest.any():
             name = links.heading(vdf_column if vdf_column in links.columns else column).text
             raise ValueError(f"{links.source} has a column {name}, so do not pass {column}=")
-        values[rest] = check_float(column, given, 0, math.inf)
+        values[rest] = given
     elif vdf_column in links.columns:
         links.expect(vdf_column, rest, f"a number, or the option {column}=")
     else:
