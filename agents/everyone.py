@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mce_envs.agents.base import Turn
 from mce_envs.arrays import Array, Engine
 from mce_envs.games.base import Game
-from mce_envs.games.outcome import Choices
+from mce_envs.games.outcome import Outcome
 from mce_envs.games.params import Params
 
 _CELLS_AT_ONCE = 1 << 21
@@ -51,7 +51,7 @@ def expected_payoffs(turn: Turn, common_payoffs: Callable[[Beliefs], Array]) -> 
         step = max(1, min(most, _CELLS_AT_ONCE // length))
         common = _of_each_viewer(turn, common_payoffs, strategies, step)
     own = game.params.own_payoffs
-    return common if own is None else common + seats.select(own)
+    return common if own is None else common + seats.select(game.as_chosen(e, own))
 
 
 def _of_each_viewer(
@@ -81,19 +81,18 @@ def _common_part(e: Engine, game: Game, copies: Array) -> Params:
 
 def under_profile(beliefs: Beliefs) -> Array:
     e, game, profile, _ = beliefs
-    return game.structure.expected(e, game.params, profile)
+    return game.as_chosen(e, game.structure.expected(e, game.params, game.as_driven(e, profile)))
 
 
 def under_centroids(beliefs: Beliefs) -> Array:
     e, game, centroids, _ = beliefs
-    return game.structure.expected_under_centroids(e, game.params, centroids)
+    driven = game.as_driven(e, centroids)
+    return game.as_chosen(e, game.structure.expected_under_centroids(e, game.params, driven))
 
 
 def summed_deviations(e: Engine, game: Game, samples: Array) -> Array:
     """Return the common part of Σ_y u_i(a, y_-i), over the joint actions (beliefs, y, n)."""
     n_beliefs, n_samples, n = samples.shape
     params = _common_part(e, game, e.arange(n_beliefs * n_samples) // n_samples)
-    deviations = game.structure.switches(
-        e, params, Choices(e, game, samples.reshape(-1, n))
-    ).deviations()
+    deviations = Outcome(e, game.replaced(params=params), samples.reshape(-1, n)).deviations
     return e.sum(deviations.reshape(-1, n_beliefs, n_samples, n), 2)

@@ -42,6 +42,19 @@ def test_frequencies_and_last_actions_keep_what_was_chosen():
     assert run.game_at().resource_costs(run.actions).tolist() == [[1, 6]]
 
 
+@pytest.mark.parametrize("learner", ["fp", "ecfp", "sampled_fp", "adaptive_play", "hedge"])
+def test_learners_play_a_closure_as_a_game_that_repeats_the_open_route(learner):
+    costs, closed = [[0, 0.1], [1, 1], [2, 0.7], [3, 0.3]], Closure(1, None, [0])
+    preferences = np.random.default_rng(0).normal(size=(7, 3))
+    routes = [[[0], [1], [2]], [[3], [0, 1], [2]]]
+    repeated = [[[1], [1], [2]], [[3], [2], [2]]]
+    copied = np.take_along_axis(preferences, np.repeat([[1, 1, 2], [0, 2, 2]], [4, 3], 0), 1)
+    scenario = Scenario(games.CongestionGame(costs, routes, [4, 3], preferences), [closed])
+    same = games.CongestionGame(costs, repeated, [4, 3], copied)
+    ours, theirs = (mce_envs.play(g, learner, 12, n_games=2, metrics=()) for g in (scenario, same))
+    assert ours.frequencies.tolist() == theirs.frequencies.tolist()
+
+
 def test_a_change_of_the_users_can_plan_closures():
     class EveryThirdDay(changes.Change):
         def planned(self):
