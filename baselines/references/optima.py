@@ -31,7 +31,8 @@ def optimum(search: ActionSearch) -> tuple[Reference, Reference | None, np.ndarr
         method = "the best assignment of players to every vector of counts"
         return Reference(highest_welfare([game]).item(), "exact", method), None, None
     resources = Resources.of(game)
-    if resources and (actions := resources.best_split()) is not None:
+    if resources and resources.only_loads_matter:
+        actions = _best_split(resources.totals, n)
         method = "dynamic programming over the loads"
         return Reference(float(game.welfare(actions)), "exact", method), None, actions
 
@@ -135,10 +136,6 @@ class Resources:
             totals = n * np.array(game.params.common.rows())
         return cls(game, routes, np.where(possible <= routes.users[:, None], totals, -np.inf))
 
-    def best_split(self) -> np.ndarray | None:
-        """Return optimal joint actions, if only the number of players on each action matters."""
-        return _best_split(self.totals, self.game.n_players) if self._only_loads_matter else None
-
     def extreme_equilibria(self) -> np.ndarray | None:
         """Return the worst and the best pure equilibrium, (2, n), on parallel resources.
 
@@ -146,7 +143,7 @@ class Resources:
         places. They differ only in the places that tie with the last one.
         """
         game, n = self.game, self.game.n_players
-        if not isinstance(game, CongestionGame) or not self._only_loads_matter:
+        if not isinstance(game, CongestionGame) or not self.only_loads_matter:
             return None
         loads = np.broadcast_to(np.arange(1.0, n + 1)[:, None], (game.n_actions, n, 1))
         costs = -game.rewards_at(NUMPY, loads)[0, ..., 0]
@@ -166,7 +163,7 @@ class Resources:
         return np.array([np.concatenate([settled, split]) for split in splits])
 
     @property
-    def _only_loads_matter(self) -> bool:
+    def only_loads_matter(self) -> bool:
         """Whether players are alike, on parallel resources, and few enough to try every split."""
         game = self.game
         affordable = game.n_actions * game.n_players**2 <= _MAX_SPLITS

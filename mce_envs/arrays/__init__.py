@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from mce_envs.arrays.engine import Array, Engine
@@ -17,9 +18,9 @@ def get_engine(name: str = "numpy", device: Any = None, precision: str = "float6
 
     A NumPy engine is a new one each time, since it decides for its own run whether to compile.
     """
-    make = lookup(
-        "engine", name, {"numpy": NumPyEngine, "jax": _jax_engine, "torch": _torch_engine}
-    )
+    makers: dict[str, Callable[[Any, str], Engine]]
+    makers = {"numpy": NumPyEngine, "jax": _jax_engine, "torch": _torch_engine}
+    make = lookup("engine", name, makers)
     lookup("precision", precision, dict.fromkeys(("float64", "float32")))
     return make(device, precision)
 

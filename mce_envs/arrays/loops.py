@@ -1,7 +1,7 @@
 """Plain loops over NumPy arrays, which numba compiles. They hold no rule of any game.
 
-The first six do the same operations in the same order as the NumPy engine's methods of their names,
-so no result shows which of the two has run.
+The first five do the same operations in the same order as the NumPy engine's methods of those
+names, so no result shows which of the two has run.
 
 The rest take expectations of a tabulated function of a sum, as `expectations.convolutions` does,
 and likewise subtract no probabilities. Row r of game g has the function
@@ -101,18 +101,6 @@ def sums_of_the_rest(x: ndarray) -> ndarray:
             before[i] += terms[a - 1, i]
             out[a, i] += before[i]
     return result
-
-
-def max_per_game(x: ndarray, counts: ndarray) -> ndarray:
-    assert x.shape == counts.shape
-    m, n_games, k = x.shape
-    out = np.zeros(n_games, x.dtype)
-    for a in range(m):
-        for g in range(n_games):
-            for i in range(k):
-                if counts[a, g, i]:
-                    out[g] = np.maximum(out[g], x[a, g, i])
-    return out
 
 
 def add_chosen(values: ndarray, actions: ndarray, amounts: ndarray | float) -> ndarray:

@@ -31,14 +31,7 @@ _einsum = inspect.unwrap(np.einsum)  # without the dispatch to other libraries, 
 _ANY_SHAPE: Any = ("multi_index", "zerosize_ok")
 _LONG_ROW = 256  # below this many players in all, a call's set-up costs more than its work
 
-_METHODS_AS_LOOPS = (
-    "affine",
-    "polyval",
-    "regret",
-    "sums_of_the_rest",
-    "max_per_game",
-    "add_chosen",
-)
+_METHODS_AS_LOOPS = ("affine", "polyval", "regret", "sums_of_the_rest", "add_chosen")
 _ROUND_OVERHEAD = 10_000  # the calls of a round cost as much as this many more numbers in it
 _WORTH_COMPILING = 200_000_000  # numbers; on so many, the loops save the time that loading takes
 _SMALL_INPUT, _MOST_INTERPRETED = 1_000, 5_000  # numbers that Python loops over: at once, in all
@@ -220,14 +213,14 @@ def compiled(loop: Function, arguments: tuple, fixed_types: bool = False) -> Fun
         return _programs[loop]
     try:
         numba = _load_numba()
-        program, types = numba.njit(loop), map(numba.typeof, arguments)
+        program, types = numba.njit(loop), [numba.typeof(x) for x in arguments]
         with contextlib.suppress(RuntimeError, OSError):  # no folder can hold a cache
             program.enable_caching()
             program._cache = _SafeCache(program._cache, loop.__name__)
         if fixed_types:
-            types = (
+            types = [
                 t.copy(readonly=True) if isinstance(t, numba.types.Array) else t for t in types
-            )
+            ]
         program.compile(tuple(types))
         program.disable_compile(fixed_types)
     except Exception as error:  # a speed-up must never end a run

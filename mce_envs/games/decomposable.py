@@ -73,13 +73,6 @@ class Term(Structure, ABC):
     def potential(self, e: Engine, params: Params, choices: Choices) -> Array:
         return self.value(e, params.common, choices.counts)[:, 0]
 
-    def shared_by(self, terms: Sequence["Term"]) -> Self:
-        """Return a term that is exact for the numbers of all `terms`, which have this form."""
-        shared = copy.copy(self)
-        shared.cells = max(term.cells for term in terms)
-        shared.log_tail_bound = max(term.log_tail_bound for term in terms)
-        return shared
-
 
 def diagonal(e: Engine, m: int) -> Array:
     """Return out[b, a] = (b == a), (m, m, 1, 1)."""
@@ -142,8 +135,10 @@ class DecomposableGame(Game):
         return self.structure.bounds(self.params.common)
 
     def _shared_structure(self, levels: Sequence[Self]) -> tuple[Term, list[Params]]:
-        terms = [level.structure for level in levels]
-        return self.structure.shared_by(terms), [level.params for level in levels]
+        term = copy.copy(self.structure)
+        term.cells = max(level.structure.cells for level in levels)
+        term.log_tail_bound = max(level.structure.log_tail_bound for level in levels)
+        return term, [level.params for level in levels]
 
 
 class Separable(Form):

@@ -41,7 +41,6 @@ def arguments(name, m, n_games, n, dtype):
         ],
         "regret": [(x(*full), x(*full)), (x(*full), x(*column)), (x(*column), x(*full))],
         "sums_of_the_rest": [(x(*full),), (x(m, *column),)],
-        "max_per_game": [(x(*full), rng.integers(2, size=full).astype(dtype))],
         "add_chosen": [(x(*full), actions, 0.1), (x(*full), actions, x(n_games, n))],
     }[name]
 
@@ -51,10 +50,10 @@ def arguments(name, m, n_games, n, dtype):
     "name",
     [
         "regret",
-        "max_per_game",
+        "add_chosen",
         *(  # compiling each of these takes a second
             pytest.param(name, marks=pytest.mark.slow)
-            for name in ("affine", "polyval", "sums_of_the_rest", "add_chosen")
+            for name in ("affine", "polyval", "sums_of_the_rest")
         ),
     ],
 )
