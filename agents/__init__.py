@@ -5,6 +5,7 @@
 
 from mce_envs.agents import entrants
 from mce_envs.agents.adaptive_play import AdaptivePlay as AdaptivePlay
+from mce_envs.agents.aspiration import Aspiration as Aspiration
 from mce_envs.agents.base import Learner as Learner
 from mce_envs.agents.base import Seats as Seats
 from mce_envs.agents.base import Turn as Turn

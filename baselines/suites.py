@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from mce_envs import specs
-from mce_envs.agents import LEARNERS
 from mce_envs.checks import check_int
 from mce_envs.games import Game
 
@@ -84,15 +83,20 @@ _LARGE = _games(
     "SiouxFalls:vehicles_per_player=100",
     "Anaheim:vehicles_per_player=20",
 )
+_LEARNERS_V1 = (
+    *("adaptive_play", "best_reply", "better_reply", "distributed_ecfp", "ecfp", "exp3", "fp"),
+    *("hedge", "jsfp", "log_linear", "proportional", "q_learning", "random", "regret_matching"),
+    *("sampled_fp", "simple_experimentation"),
+)
 # Cities have many populations, and distributed ECFP is defined for one.
-_FOR_CITIES = [name for name in LEARNERS if name != "distributed_ecfp"]
+_FOR_CITIES = [name for name in _LEARNERS_V1 if name != "distributed_ecfp"]
 _UNCHANGED_TASKS = [f"{name}-v1" for name in ("settle", "incidents", "noisy", "bandit", "centroid")]
 _TASKS_V1 = [*_UNCHANGED_TASKS, "city-v1", "fleet-v1", "tolls-v1"]
 _TASKS_V2 = [*_UNCHANGED_TASKS, "city-v2", "fleet-v1", "tolls-v1"]
 
 SUITES: dict[str, dict[str, Any]] = {
-    "quick-v1": {"games": _QUICK, "rounds": 500, "seeds": 5, "learners": "all"},
-    "core-v1": {"games": _CORE, "rounds": 2000, "seeds": 10, "learners": "all"},
+    "quick-v1": {"games": _QUICK, "rounds": 500, "seeds": 5, "learners": _LEARNERS_V1},
+    "core-v1": {"games": _CORE, "rounds": 2000, "seeds": 10, "learners": _LEARNERS_V1},
     "large-v1": {"games": _LARGE, "rounds": 2000, "seeds": 5, "learners": _FOR_CITIES},
     "tasks-v1": {"tasks": _TASKS_V1, "seeds": 5},
     "tasks-v2": {"tasks": _TASKS_V2, "seeds": 5},

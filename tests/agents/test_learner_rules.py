@@ -69,6 +69,10 @@ OTHERS = {
     "q_learning:step_size=0.5,exploration=0.2": partial(
         rules.q_learning, step_size=0.5, exploration=0.2
     ),
+    "aspiration": partial(rules.aspiration, c=4, k=0.03, level=None),
+    "aspiration:sensitivity=0.7,step_size=0.4,level=-2.5": partial(
+        rules.aspiration, c=0.7, k=0.4, level=-2.5
+    ),
     "simple_experimentation:exploration=0.3": partial(
         rules.simple_experimentation, exploration=0.3
     ),
@@ -115,6 +119,13 @@ def test_long_play_on_float32_observations_follows_the_paper(learner):
 def test_jsfp_sees_a_tie_when_its_last_reward_is_zero():
     (game, known), name = table_with_ties(), "jsfp:willingness=0.8,forgetting=None"
     assert_follows(PAPERS[name], known, history(game, name, 12, 400))
+
+
+def test_an_aspiration_level_far_below_the_costs_at_most_doubles():
+    game, known = GAMES["roads"]()
+    rule = partial(rules.aspiration, c=0.6, k=1, level=0.02)
+    learner = "aspiration:sensitivity=0.6,step_size=1,level=0.02"
+    assert_follows(rule, known, history(game, learner, 12, 60))
 
 
 def test_every_learner_has_a_replay():

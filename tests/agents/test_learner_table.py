@@ -33,7 +33,8 @@ def test_a_list_of_seeds_equals_lone_runs(name):
 @pytest.mark.parametrize("name", DEFAULTS)
 def test_the_unit_and_the_zero_of_payoffs_do_not_matter(name):
     plain = counts(roads(), name, 60, n_games=4)
-    for change in ({"scale": 1e-6}, {"scale": 1e6}, {"shift": 1000}, {"shift": -1000}):
+    shifts = () if name == "aspiration" else (1000, -1000)  # Its rule divides by the cost.
+    for change in ({"scale": 1e-6}, {"scale": 1e6}, *({"shift": x} for x in shifts)):
         np.testing.assert_array_equal(counts(roads(**change), name, 60, n_games=4), plain)
 
 
@@ -120,6 +121,9 @@ def test_the_defaults_halve_the_gap_of_random_play(name, n_players, n_roads, rou
         ("sampled_fp:samples=10000000", ValueError, "fewer samples"),
         ("adaptive_play:memory=2,samples=3", ValueError, "samples must be from 1 to 2"),
         ("adaptive_play:memory=100000000", ValueError, "shorter memory"),
+        ("aspiration:sensitivity=-1", ValueError, "sensitivity"),
+        ("aspiration:step_size=0", ValueError, "step_size"),
+        ("aspiration:level=0", ValueError, "level must not be 0"),
         ("ecfp:smoothing=-1", ValueError, "smoothing"),
         ("ecfp:step_size=2", ValueError, "step_size"),
         ("distributed_ecfp:graph=rnig", ValueError, "Did you mean 'ring'"),

@@ -197,3 +197,14 @@ def simple_experimentation(game, past, exploration):
         if past[t, i] == usual[i] or rewards[t, i] > baseline[i] + 1e-9:
             usual[i], baseline[i] = past[t, i], rewards[t, i]
     return sometimes(exploration, 1 / game.m, game.unit[usual])
+
+
+def aspiration(game, past, c, k, level):
+    costs = -game.rewards(past)
+    level = costs[0] - abs(costs[0]) / 2 if level is None else np.full(game.n, level)
+    for t, cost in enumerate(costs, 1):
+        level = np.where(level == 0, cost - abs(cost) / 2, level)
+        leaves = np.clip(c * (cost - level) / (abs(cost) + 1e-300) / t**0.5, 0, 0.5)[:, None]
+        level = level + k * (np.minimum(cost, level + abs(level)) - level)
+    last = game.unit[past[-1]]
+    return (1 - leaves) * last + leaves * (1 - last) / (game.m - 1)

@@ -122,3 +122,10 @@ def test_a_published_suite_never_changes(suite, size, checksum):
     assert (len(games), seeds, rounds) == size
     welfare = sum(UniformPlay(make_game(text)).welfare.item() for text in games.values())
     assert welfare == pytest.approx(checksum, rel=1e-9)
+
+
+@pytest.mark.parametrize(("suite", "count"), [("quick-v1", 16), ("core-v1", 16), ("large-v1", 15)])
+def test_a_new_learner_does_not_join_a_released_suite(suite, count):
+    learners = Experiment.create(suite=suite).learners
+    assert len(learners) == count
+    assert "aspiration" not in learners
