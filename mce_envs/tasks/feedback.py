@@ -26,6 +26,7 @@ from mce_envs.observations import (
 )
 from mce_envs.observations.parts import Loads, Zero
 from mce_envs.statistics import Round
+from mce_envs.tasks.oracles import oracle_of
 from mce_envs.tasks.task import BUDGET, Task
 
 _EVERYONES = ("last_action", "own_frequencies", "reward", "preferences", "time", "id")
@@ -54,6 +55,8 @@ class Withheld(Part):
 
 def entrant_of(task: Task, source: Any) -> Entrant:
     """Return what `source` stands for in `task`; raise `FeedbackError` if it cannot play there."""
+    if isinstance(source, str) and source == "oracle":
+        return oracle_of(task)
     try:
         entrant = resolve(source, task.observation, task.sets_tolls)
     except RoleError as error:
