@@ -73,7 +73,6 @@ class Scenario:
             planned = timetable.distinct_effects()
             given, usual_actions = given[0].as_levels(given, planned, self._possible_tolls)
         self.levels, first = tuple(given), given[0]
-        _check_layouts(self.levels)
         self.stacked = first if len(given) == 1 else first.stacked(self.levels)
         if usual_actions < first.n_actions:
             usual = np.tile(np.arange(usual_actions), first.n_actions // usual_actions)
@@ -326,21 +325,14 @@ def _checked_levels(levels: Any) -> Sequence[Any]:
     for place, level in enumerate(given):
         if not isinstance(level, Game):
             raise TypeError(f"levels[{place}] must be a Game, got {level!r:.60}")
-        if type(level) is not type(given[0]):
-            raise ValueError(
-                f"levels[{place}] must have the family of levels[0], {type(given[0]).__name__}; "
-                f"got {type(level).__name__}"
-            )
-    return given
-
-
-def _check_layouts(levels: Sequence[Game]) -> None:
-    wanted = levels[0].layout() if len(levels) > 1 else {}
-    for place, level in enumerate(levels[1:], 1):
+    wanted = given[0].layout() if len(given) > 1 else {}
+    for place, level in enumerate(given[1:], 1):
         for name, value in level.layout().items():
             if value != wanted[name]:
-                shown = "" if name == "routes" else f", {wanted[name]!r:.60}; got {value!r:.60}"
+                both = f", {wanted[name]!r}; got {value!r}"
+                shown = both if len(both) < 80 else ""  # not the bytes of a long array
                 raise ValueError(f"levels[{place}] must have the {name} of levels[0]{shown}")
+    return given
 
 
 def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:

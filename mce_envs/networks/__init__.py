@@ -2,11 +2,10 @@
 
 from mce_envs.networks.assignment import RoutesCutWarning
 from mce_envs.networks.demand import read_omx
-from mce_envs.networks.game import NetworkGame
+from mce_envs.networks.game import NetworkGame, link_history
 from mce_envs.networks.io.collection import NAMES, TERMS, fetch
 from mce_envs.networks.io.formats import NetworkOptions
 from mce_envs.networks.io.links import TollsAsCostsWarning
-from mce_envs.networks.results import link_history
 from mce_envs.networks.sources import (
     from_networkx,
     from_spec,

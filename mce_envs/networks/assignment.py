@@ -1,4 +1,4 @@
-"""Find routes by solving the continuous traffic assignment with gradient projection.
+"""Find a city's routes by solving the continuous traffic assignment with gradient projection.
 
 The shortest paths of an empty network miss the equilibrium. The paths that carry flow in the
 continuous equilibrium and in the system optimum contain it, with and without tolls.
@@ -6,11 +6,13 @@ continuous equilibrium and in the system optimum contain it, with and without to
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 import numpy as np
+from rich.console import Console
+from rich.progress import Progress
 from scipy import sparse
 from scipy.optimize import brentq
 
@@ -18,7 +20,9 @@ from mce_envs.arrays.sparse import ranges
 from mce_envs.checks import MAX_ACTIONS
 from mce_envs.games.congestion.routes import RouteSets
 from mce_envs.networks.aliases import Floats, Ints
+from mce_envs.networks.city import City, Conditions
 from mce_envs.networks.link_costs import LinkCosts
+from mce_envs.networks.shortest_paths import ShortestPaths, k_shortest_paths
 
 _TARGET_GAP = 1e-6  # the relative gap: the share of all cost that shortest paths would save
 _ACCEPTABLE_GAP = 1e-4  # once the usual searches are over
@@ -29,19 +33,12 @@ _TOTAL_TOLERANCE = 5e-4  # half of the promised 0.1%, because the solutions are 
 _PAIR_TOLERANCE = 1e-2  # so that a small pair is not lost in a large network's total
 _SWEEPS_PER_SEARCH = 4
 _BLOCKS = 16
+_MAX_CLASSES = 16  # more values of time than this are rounded, to find routes only
 _ROUNDING = 1e-12
 
 
 class RoutesCutWarning(UserWarning):
     """`max_routes` has left out routes that carry flow."""
-
-
-class Search(Protocol):
-    """What the assignment needs of `ShortestPaths`."""
-
-    def cheaper_than(
-        self, link_costs: Floats, bounds: Floats
-    ) -> tuple[Floats, Ints, sparse.csr_matrix]: ...
 
 
 @dataclass(frozen=True)
@@ -53,26 +50,17 @@ class Paths:
     flows: Floats
 
     @classmethod
-    def of(cls, routes: RouteSets) -> "Paths":
-        """Return a game's routes, without flow."""
-        pairs = routes.population_of_route
-        entries = np.ones(len(routes.resources)), routes.resources, routes.route_starts
-        links = sparse.csr_matrix(entries, shape=(len(pairs), routes.n_resources))
-        return cls(links, pairs, np.zeros(len(pairs)))
+    def of(cls, routes: RouteSets, city: City) -> "Paths":
+        """Return a game's routes, without flow; a pair of several populations has them repeated."""
+        pairs = city.pair_of[routes.population_of_route]
+        return cls(sparse.csr_matrix(routes.used_by.matrix), pairs, np.zeros(len(pairs)))
 
-    @classmethod
-    def listed(cls, paths: Sequence[Sequence[Sequence[int]]], n_links: int) -> "Paths":
-        """Return each pair's paths, given as lists of links, without flow."""
-        flat = [sorted(path) for of_pair in paths for path in of_pair]
-        used = np.array([link for path in flat for link in path], dtype=np.int64)
-        entries = np.ones(len(used)), used, np.cumsum([0, *map(len, flat)])
-        pairs = np.repeat(np.arange(len(paths)), [*map(len, paths)])
-        return cls(sparse.csr_matrix(entries, (len(flat), n_links)), pairs, np.zeros(len(flat)))
-
-    def route_sets(self, players: Ints) -> RouteSets:
-        """Return the paths as the routes of so many `players` per pair."""
-        starts, links = self.links.indptr.astype(np.int64), self.links.indices.astype(np.int64)
-        return RouteSets(players, np.bincount(self.pairs), starts, links, self.links.shape[1])
+    def route_sets(self, city: City) -> RouteSets:
+        """Return the paths as routes. The populations of a pair share them."""
+        counts = np.bincount(self.pairs)[city.pair_of]
+        links = self.links[ranges(self.starts()[city.pair_of], counts)]
+        starts, used = links.indptr.astype(np.int64), links.indices.astype(np.int64)
+        return RouteSets(city.sizes, counts, starts, used, links.shape[1])
 
     def __getitem__(self, index: Ints) -> "Paths":
         """Return some of the paths."""
@@ -85,12 +73,6 @@ class Paths:
         )
         joined = Paths(sparse.vstack(links, "csr"), np.concatenate(pairs), np.concatenate(flows))
         return joined[np.argsort(joined.pairs, kind="stable")]
-
-    def repeated(self, pairs: Ints) -> "Paths":
-        """Return paths whose pair k has those of `pairs[k]`."""
-        counts = np.bincount(self.pairs)[pairs]
-        chosen = self[ranges(self.starts()[pairs], counts)]
-        return Paths(chosen.links, np.repeat(np.arange(len(pairs)), counts), chosen.flows)
 
     def starts(self) -> Ints:
         """Return the first path of each pair."""
@@ -109,12 +91,103 @@ class Paths:
         return np.add.reduceat(self.flows * (self.links @ costs(self.link_flows())), self.starts())
 
 
-def find_routes(
-    search: Search,
+def first_routes(city: City) -> RouteSets:
+    """Return the routes of the equilibrium and the optimum, or the `k_shortest` paths."""
+    console, costs = Console(stderr=True), city.network.costs
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(f"Finding routes for {len(city.pair_ends[0]):,} pairs", total=None)
+        if city.k_shortest:
+            pairs, links = k_shortest_paths(city.network, *city.pair_ends, city.k_shortest)
+            return Paths(links, pairs, np.zeros(len(pairs))).route_sets(city)
+        cases, report = [costs, costs.marginal()], partial(bar.update, task, total=1)
+        paths = _assigned(city.search, cases, city.pair_vehicles, city.max_routes, report)
+        return paths.route_sets(city)
+
+
+def detours(conditions: Conditions) -> Paths:
+    """Return the paths of the equilibrium and the optimum under changes, without fixed tolls."""
+    city, costs = conditions.city, conditions.for_assignment()
+    search = city.search.avoiding(conditions.closed)
+    if (stranded := np.flatnonzero(np.isinf(search.costs(costs.fixed)))).size:
+        origin, destination = (city.network.nodes[ends[stranded[0]]] for ends in city.pair_ends)
+        raise ValueError(f"a Closure leaves no route from {origin!r} to {destination!r}")
+    return _assigned(search, [costs, costs.marginal()], city.pair_vehicles, city.max_routes)
+
+
+def toll_detours(conditions: Conditions, more: Sequence[Floats]) -> Iterator[Paths]:
+    """Yield the paths of the equilibrium in which each class weighs the fixed tolls, if any.
+
+    There is one such equilibrium for each of the amounts `more`, charged on top of those tolls.
+    """
+    city = conditions.city
+    for amounts in filter(np.any, [conditions.amounts + x for x in more] or [conditions.amounts]):
+        pairs, values, sizes = _with_few_values_of_time(city).classes
+        search = _TollBooths(replace(conditions, amounts=amounts), pairs, values)
+        paths = _assigned(search, [search.costs], sizes * city.vehicles_per_player, city.max_routes)
+        yield Paths(paths.links[:, : len(amounts)], pairs[paths.pairs], paths.flows)
+
+
+def extended(routes: RouteSets, found: Sequence[Paths], city: City) -> RouteSets:
+    """Return `routes` under their actions, and any new ones among those `found`."""
+    if not found:
+        return routes
+    union = _without_repeats(Paths.of(routes, city).joined(*found))
+    return union.route_sets(city).keeping_actions_of(routes)
+
+
+def _with_few_values_of_time(city: City) -> City:
+    """Return `city` with at most `_MAX_CLASSES` values of time: quantiles, from first to last."""
+    if len(np.unique(city.values_of_time)) <= _MAX_CLASSES:
+        return city
+    kept = np.unique(np.quantile(city.values_of_time, np.linspace(0, 1, _MAX_CLASSES)))
+    nearest = np.searchsorted(np.sqrt(kept[:-1] * kept[1:]), city.values_of_time)
+    return replace(city, values_of_time=kept[nearest])
+
+
+class _TollBooths:
+    """Searches for `pairs` that weigh tolls by their own `values_of_time`.
+
+    Each value has a booth of its own on each tolled link. In `costs`, booths count as links of
+    constant cost, numbered after the real ones, so the assignment of one class solves that of many.
+    """
+
+    def __init__(self, conditions: Conditions, pairs: Ints, values_of_time: Floats) -> None:
+        city, tolled, values = (
+            conditions.city,
+            np.flatnonzero(conditions.amounts),
+            np.unique(values_of_time),
+        )
+        charges = (conditions.amounts[tolled] / values[:, None]).ravel()
+        booths = charges, 0 * charges, np.ones(len(charges)), 0 * charges
+        self.costs = LinkCosts(*np.hstack([astuple(conditions.for_assignment()), booths]))
+        links, self._groups = np.arange(len(conditions.amounts)), []
+        rows, shape = np.append(links, tolled), (len(links), len(links) + len(charges))
+        for place, value in enumerate(values):
+            members = np.flatnonzero(values_of_time == value)
+            search = ShortestPaths(city.network, *(ends[pairs[members]] for ends in city.pair_ends))
+            # From a link to itself, and to this value's booth on it.
+            columns = np.append(links, len(links) + place * len(tolled) + np.arange(len(tolled)))
+            passes = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), shape)
+            self._groups.append((members, search.avoiding(conditions.closed), passes))
+
+    def cheaper_than(
+        self, link_costs: Floats, bounds: Floats
+    ) -> tuple[Floats, Ints, sparse.csr_matrix]:
+        least, found, paths = np.empty(len(bounds)), [], []
+        for pairs, search, passes in self._groups:
+            least[pairs], cheaper, links = search.cheaper_than(passes @ link_costs, bounds[pairs])
+            found.append(pairs[cheaper])
+            paths.append(links @ passes)
+        pairs = np.concatenate(found)
+        return least, np.sort(pairs), sparse.vstack(paths, format="csr")[np.argsort(pairs)]
+
+
+def _assigned(
+    search: ShortestPaths | _TollBooths,
     cost_cases: Sequence[LinkCosts],
     demand: Floats,
-    max_routes: int | None = None,
-    report: Callable[[float], None] = lambda done: None,
+    max_routes: int | None,
+    report: Callable[..., None] = lambda completed: None,
 ) -> Paths:
     """Return the routes that the equilibrium under each of `cost_cases` needs, busiest first.
 
@@ -128,12 +201,12 @@ def find_routes(
     solutions: list[Paths] = []
 
     def report_case(done: float) -> None:
-        report((len(solutions) + done) / len(cost_cases))
+        report(completed=(len(solutions) + done) / len(cost_cases))
 
     for costs in cost_cases:
-        paths = solve(search, costs, paths, max_searches, report_case)
+        paths = _solve(search, costs, paths, max_searches, report_case)
         solutions.append(paths)
-    paths = merge_repeats(solutions[0].joined(*solutions[1:]))
+    paths = _without_repeats(solutions[0].joined(*solutions[1:]))
     paths = paths[np.lexsort((-paths.flows, paths.pairs))]
     ranks = paths.ranks()
     n_routes = max_routes or _USUAL_ROUTES
@@ -146,7 +219,7 @@ def find_routes(
                 f"{100 * vehicles / demand.sum():.3g}% of the flow; without it, all routes that "
                 "matter are kept",
                 RoutesCutWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
             return kept
         if all(_suffice(kept, *case) for case in zip(cost_cases, solutions, strict=True)):
@@ -155,8 +228,8 @@ def find_routes(
     return paths
 
 
-def solve(
-    search: Search,
+def _solve(
+    search: ShortestPaths | _TollBooths,
     costs: LinkCosts,
     paths: Paths,
     max_searches: int,
@@ -193,7 +266,7 @@ def _suffice(routes: Paths, costs: LinkCosts, solution: Paths) -> bool:
     """Tell whether the equilibrium on `routes` alone costs what `solution` does."""
     # Start from the solution, with the flow of its other paths spread over the pair's routes.
     counts = np.bincount(routes.pairs)
-    both = merge_repeats(Paths(routes.links, routes.pairs, 0 * routes.flows).joined(solution))
+    both = _without_repeats(Paths(routes.links, routes.pairs, 0 * routes.flows).joined(solution))
     is_route = both.ranks() < counts[both.pairs]
     routes = both[np.flatnonzero(is_route)]
     routes.flows[:] += (np.bincount(both.pairs, both.flows * ~is_route) / counts)[routes.pairs]
@@ -260,7 +333,7 @@ def _line_search(costs: LinkCosts, flows: Floats, change: Floats) -> float:
     return float(brentq(slope, 0, 1, rtol=1e-2, disp=False)) if slope(0) < 0 else 0.0
 
 
-def merge_repeats(paths: Paths) -> Paths:
+def _without_repeats(paths: Paths) -> Paths:
     """Return each path once, where it first stands, with the sum of its flows."""
     links = paths.links.sorted_indices()
     first: dict[tuple[int, bytes], int] = {}

@@ -18,7 +18,7 @@ import pandas as pd
 from mce_envs import checks
 from mce_envs.checks import LARGEST_PAYOFF, MAX_PLAYERS
 from mce_envs.networks.aliases import Bools, FilePath, Floats, Ints
-from mce_envs.networks.drivers import Drivers
+from mce_envs.networks.city import City
 from mce_envs.networks.io import cells, tntp
 from mce_envs.networks.io.cells import Cells, RawTable, find_names, node_name
 from mce_envs.networks.io.formats import DEMAND, MATRIX, NetworkOptions
@@ -221,12 +221,10 @@ def _unstack(matrix: Sheet) -> RawTable:
     return table
 
 
-def build_drivers(
-    table: RawTable, network: Network, options: NetworkOptions
-) -> tuple[Drivers, Network]:
-    """Return the players of a demand, which names the network's `zones`, or else its nodes.
+def build_city(table: RawTable, network: Network, options: NetworkOptions) -> City:
+    """Return a network with the players of a demand, which names its `zones`, or else its nodes.
 
-    The network comes back too. Where every node is marked as a centroid, as in Sioux Falls, and
+    The network may change. Where every node is marked as a centroid, as in Sioux Falls, and
     trips have no path unless they cross one, the marks cannot mean that, so the nodes are opened.
     """
     origins, destinations = table.nodes("origin"), table.nodes("destination")
@@ -287,7 +285,8 @@ def build_drivers(
     players = count_players(trips[rows], vehicles_per_player, table.source)
     played, values = rows[players > 0], np.repeat(values[rows], players)
     sizes = players[players > 0]
-    return Drivers(starts[played], ends[played], sizes, values, vehicles_per_player), network
+    drivers = starts[played], ends[played], sizes, values, vehicles_per_player
+    return City(network, *drivers, options.max_routes, options.k_shortest)
 
 
 def _has_path(network: Network, starts: Ints, ends: Ints, rows: Bools) -> Bools:

@@ -3,58 +3,50 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
-from rich.console import Console
-from rich.progress import Progress
 
-from mce_envs import checks
-from mce_envs.arrays import NUMPY, Array, engine_of
-from mce_envs.games.base import Play
+from mce_envs import atomic, checks
+from mce_envs.arrays import NUMPY, Array, Engine, engine_of
+from mce_envs.games.base import Game, Play
 from mce_envs.games.congestion import CongestionGame
 from mce_envs.games.congestion.routes import RouteSets
 from mce_envs.games.outcome import Outcome
-from mce_envs.games.params import Effects, map_arrays
-from mce_envs.networks import detours, results
-from mce_envs.networks.aliases import FilePath, Floats
-from mce_envs.networks.assignment import Paths, find_routes
-from mce_envs.networks.conditions import Conditions, conditions_table
-from mce_envs.networks.drivers import Drivers
+from mce_envs.games.params import Effects, Params, map_arrays
+from mce_envs.networks.aliases import FilePath, Floats, Ints
+from mce_envs.networks.assignment import Paths, detours, extended, first_routes, toll_detours
+from mce_envs.networks.city import City, Conditions
 from mce_envs.networks.io.tables import NodesLike
-from mce_envs.networks.network import Network
-from mce_envs.networks.shortest_paths import ShortestPaths, k_shortest_paths
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-def _beckmann(play: Play) -> Array:
-    return _on_host(play, lambda conditions, flows, _: conditions.beckmann(flows))
+def _conditions_table(e: Engine, params: Params, n_games: int, n_links: int) -> Array:
+    """Return each game's level and its arrays of `Conditions`, (games, 6, links)."""
+    tolls, zeros = params.tolls, e.full((n_links, n_games, 1), 0)
+    given = params.level, *params.effects[:3], tolls and tolls.amounts, tolls and tolls.marginal
+    usual = 0, 1, 0, 0, 0, 0
+    rows = [zeros + (value if x is None else x) for x, value in zip(given, usual, strict=True)]
+    return e.permute(e.xp.stack(rows)[..., 0], (2, 0, 1))
 
 
-def _wardrop_gap(play: Play) -> Array:
-    search = play.game._search
-    return _on_host(play, lambda conditions, *rest: conditions.wardrop_gap(search, *rest))
-
-
-def _on_host(play: Play, metric: Callable[[Conditions, Floats, float], float]) -> Array:
+def _on_host(metric: Callable[[Conditions, Floats, float], float], play: Play) -> Array:
     """Return, for each game, `metric` of its conditions, its flows and its mean fixed toll."""
     e, game = play.engine, play.game
-    loads, level = game.loads_of(e, play.counts), game.params.level
-    levels = 0 if level is None else e.astype(level, e.real)
+    loads = game.loads_of(e, play.counts)
     # Drivers have no preferences, so their own payoffs are minus the fixed tolls.
-    rows = [loads, 0 * loads + levels, 0 * loads - play.mean_own_payoff()[:, None]]
-    table = [e.xp.stack(rows, axis=1), conditions_table(e, game.params, *loads.shape)]
+    rows = e.xp.stack([loads, 0 * loads - play.mean_own_payoff()[:, None]], axis=1)
+    table = [rows, _conditions_table(e, game.params, *loads.shape)]
 
     def of_games(table: np.ndarray) -> list[float]:
-        values = []
-        for loads, level, fixed_tolls, *numbers in table.astype(np.float64):
-            conditions = game._conditions_of(int(level[0]), numbers)
-            values.append(metric(conditions, loads * game.vehicles_per_player, fixed_tolls[0]))
-        return values
+        return [
+            metric(game._conditions_of(*numbers), loads * game.vehicles_per_player, tolls[0])
+            for loads, tolls, *numbers in table.astype(np.float64)
+        ]
 
     return e.on_host(of_games, e.xp.concat(table, axis=1), (len(loads),))
 
@@ -66,56 +58,23 @@ class NetworkGame(CongestionGame):
     `vehicles_per_player` vehicles, and its payoff is minus its route's cost to one vehicle.
     """
 
-    own_metrics: ClassVar = {"beckmann": _beckmann, "wardrop_gap": _wardrop_gap}
+    own_metrics: ClassVar = {
+        "beckmann": partial(_on_host, Conditions.beckmann),
+        "wardrop_gap": partial(_on_host, Conditions.wardrop_gap),
+    }
     vehicles_per_player: float
 
-    def __init__(
-        self,
-        network: Network,
-        drivers: Drivers,
-        search: ShortestPaths,
-        routes: RouteSets,
-        max_routes: int | None,
-        nodes: NodesLike | None,
-        needs_detours: bool = True,
-    ) -> None:
-        self._network, self._drivers, self._search = network, drivers, search
-        self._max_routes, self._nodes, self.needs_detours = max_routes, nodes, needs_detours
-        self.vehicles_per_player = drivers.vehicles_per_player
-        cells = drivers.sizes.sum() * routes.n_actions
+    def __init__(self, city: City, routes: RouteSets | None = None) -> None:
+        self._city, self._network, routes = city, city.network, routes or first_routes(city)
+        self.vehicles_per_player, self.needs_detours = city.vehicles_per_player, not city.k_shortest
         advice = "raise vehicles_per_player or set max_routes"
-        checks.check_size("a table of players by routes", cells, advice)
-        self._assemble(routes, network.costs.by_players(self.vehicles_per_player, routes.users))
-
-    @classmethod
-    def build(
-        cls,
-        network: Network,
-        drivers: Drivers,
-        max_routes: int | None,
-        k_shortest: int | None,
-        nodes: NodesLike | None,
-    ) -> Self:
-        """Return the game on the routes of the assignments, or on the `k_shortest` paths."""
-        first, pair_of = drivers.pairs
-        ends, console = (drivers.origins[first], drivers.destinations[first]), Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task(f"Finding routes for {len(first):,} pairs", total=None)
-            if k_shortest:
-                paths = Paths.listed(
-                    k_shortest_paths(network, *ends, k_shortest), len(network.tails)
-                )
-            else:
-                paths = find_routes(
-                    ShortestPaths(network, *ends),
-                    [network.costs, network.costs.marginal()],
-                    np.bincount(pair_of, drivers.vehicles).astype(np.float64),
-                    max_routes,
-                    lambda done: bar.update(task, completed=done, total=1),
-                )
-        search = ShortestPaths(network, drivers.origins, drivers.destinations)
-        routes = paths.repeated(pair_of).route_sets(drivers.sizes)
-        return cls(network, drivers, search, routes, max_routes, nodes, not k_shortest)
+        checks.check_size(
+            "a table of players by routes", city.sizes.sum() * routes.n_actions, advice
+        )
+        self._set_size(city.sizes, routes.n_actions)
+        self._assemble(
+            routes, city.network.costs.by_players(city.vehicles_per_player, routes.users)
+        )
 
     def with_tolls(self, amounts: Any = None, values_of_time: Any = None) -> Self:
         """Return this game with these tolls, and with any further routes that they call for.
@@ -125,11 +84,9 @@ class NetworkGame(CongestionGame):
         """
         game = super().with_tolls(amounts, values_of_time)
         if values_of_time is not None:
-            game = game.replaced(
-                _drivers=replace(self._drivers, values_of_time=game.values_of_time)
-            )
-        conditions = game._conditions()
-        return game._on_routes(game._with_added(game._tolled_routes(conditions, [0.0])))
+            game = game.replaced(_city=replace(self._city, values_of_time=game.values_of_time))
+        found = [*toll_detours(game._conditions(), [])]
+        return game._on_routes(extended(self.route_sets, found, self._city))
 
     @property
     def default_metrics(self) -> tuple[str, ...]:
@@ -140,7 +97,7 @@ class NetworkGame(CongestionGame):
         """What a unit of cost is worth to each player, in money, (n,)."""
         if self.has_tolls:
             return super().values_of_time
-        return np.broadcast_to(self._drivers.values_of_time, self.n_players)
+        return np.broadcast_to(self._city.values_of_time, self.n_players)
 
     def numbers_of(self, name: str, resources: Any) -> list[int]:
         if isinstance(resources, tuple) and len(resources) == 2 and self._is_link(*resources):
@@ -168,33 +125,39 @@ class NetworkGame(CongestionGame):
         except ValueError as error:
             raise ValueError(f"{name} must be a link, but there is {error}") from None
 
+    def layout(self) -> dict[str, Any]:
+        """The routes may differ: `as_levels` joins them."""
+        city, network = self._city, self._network
+        links = np.concatenate([network.tails, network.heads, network.is_zone])
+        trips = np.concatenate([city.origins, city.destinations, city.sizes])
+        return {
+            "family": type(self).__name__,
+            "links, their order and the zones": (network.nodes, links.tobytes()),
+            "demand, its order and the vehicles_per_player": (
+                trips.tobytes(),
+                city.vehicles_per_player,
+            ),
+        }
+
+    def equals(self, other: Game) -> bool:
+        return super().equals(other) and self.route_sets.equals(cast(Self, other).route_sets)
+
     def as_levels(
         self, levels: Sequence[Self], planned: Sequence[Effects], tolls: Sequence[Floats]
     ) -> tuple[Sequence[Self], int]:
         """The levels take the union of their routes, and then the detours that they may need."""
-        for place, level in enumerate(levels[1:], 1):
-            if not self._network.has_links_of(level._network):
-                raise ValueError(
-                    f"levels[{place}] must have the links and zones of levels[0], in the same "
-                    "order; to close a link, give it a high cost"
-                )
-            if not self._drivers.has_demand_of(level._drivers):
-                raise ValueError(
-                    f"levels[{place}] must have the demand of levels[0]: the same pairs in the "
-                    "same order, with the same players and vehicles_per_player"
-                )
-        others = [
-            level.route_sets for level in levels if not level.route_sets.equals(self.route_sets)
-        ]
-        usual = self._with_added([Paths.of(routes) for routes in dict.fromkeys(others)])
+        ours, city = self.route_sets, self._city
+        others = [Paths.of(x.route_sets, city) for x in levels if not x.route_sets.equals(ours)]
+        usual = extended(ours, others, city)
         if others and any(level._network is not self._network for level in levels):
             usual = replace(usual, numbering=None)  # no numbering suits all, so take the shortest
-        found = []
+        found: list[Paths] = []
         for level in levels:
-            found += level._tolled_routes(level._conditions(), tolls) if tolls else []
+            found += toll_detours(level._conditions(), tolls) if tolls else []
             for effects in planned:
-                found += level._detours(effects, tolls)
-        routes = detours.extended(usual, found, self._drivers)
+                conditions = level.replaced(params=level.params.changed(effects))._conditions()
+                found += [detours(conditions), *toll_detours(conditions, tolls)]
+        routes = extended(usual, found, city)
         return [level._on_routes(routes) for level in levels], usual.n_actions
 
     def link_flows(self, actions: Any) -> Array:
@@ -206,7 +169,7 @@ class NetworkGame(CongestionGame):
 
         The continuous equilibrium minimises it. The tolls of `with_tolls` are left out.
         """
-        return self.on_actions(lambda e, game, y: _beckmann(Outcome(e, game, y)), actions)
+        return self.on_actions(lambda *y: _on_host(Conditions.beckmann, Outcome(*y)), actions)
 
     def wardrop_gap(self, actions: Any) -> Array:
         """Return the average excess cost, (...), in the unit of the link costs.
@@ -214,7 +177,7 @@ class NetworkGame(CongestionGame):
         That is the mean over players of their route's cost minus the cost of their shortest path
         in the whole network, at the current link costs, with tolls at their own value of time.
         """
-        return self.on_actions(lambda e, game, y: _wardrop_gap(Outcome(e, game, y)), actions)
+        return self.on_actions(lambda *y: _on_host(Conditions.wardrop_gap, Outcome(*y)), actions)
 
     def link_table(self, actions: Any = None, *, flows: Any = None) -> pd.DataFrame:
         """Return one row per link; with a joint action, also `flow`, `cost`, `toll` and `revenue`.
@@ -223,9 +186,23 @@ class NetworkGame(CongestionGame):
         any change, and include what `toll_weight` and `distance_weight` add. `toll` is what
         `with_tolls` charges a vehicle on top, in money, and `revenue` is that times the flow.
         """
-        given = actions is not None or flows is not None
-        flows = self._flows(actions, flows) if given else None
-        return results.link_table(self._network, self._conditions(), flows)
+        network, conditions = self._network, self._conditions()
+        columns = {
+            **{name: pd.Series(labels, dtype=object) for name, labels in network.labels.items()},
+            "init_node": self._names(network.tails),
+            "term_node": self._names(network.heads),
+            "capacity": network.costs.capacity,
+            "free_flow_cost": conditions.costs(0.0),
+        }
+        if actions is not None or flows is not None:
+            flows = self._flows(actions, flows)
+            costs, tolls = conditions.costs(flows), conditions.tolls(flows)
+            columns |= {"flow": flows, "cost": costs, "toll": tolls, "revenue": tolls * flows}
+        elif conditions.amounts.any():
+            columns["toll"] = conditions.amounts
+        if conditions.closed.any():
+            columns["closed"] = conditions.closed > 0
+        return pd.DataFrame(columns).rename_axis("link")
 
     def route_table(self) -> pd.DataFrame:
         """Return one row per route, with its `nodes` and `links` in driving order.
@@ -233,7 +210,23 @@ class NetworkGame(CongestionGame):
         `action` is the lowest action that takes the route. A pair with fewer routes than actions
         repeats some; `player_table` gives the route behind any action.
         """
-        return results.route_table(self._network, self._drivers, self.route_sets)
+        routes, names = self.route_sets, self._network.nodes
+        tails, heads = self._network.tails.tolist(), self._network.heads.tolist()
+        origins = self._city.origins[routes.population_of_route].tolist()
+        all_nodes, all_links = [], []
+        for node, used in zip(
+            origins, np.split(routes.resources, routes.route_starts[1:-1]), strict=True
+        ):
+            leaving = {tails[link]: link for link in used.tolist()}
+            nodes, links = [names[node]], []
+            while leaving:
+                links.append(leaving.pop(node))
+                node = heads[links[-1]]
+                nodes.append(names[node])
+            all_nodes.append(tuple(nodes))
+            all_links.append(tuple(links))
+        table = self._pair_table(routes.population_of_route).rename_axis("route")
+        return table.assign(action=routes.action_of_route, nodes=all_nodes, links=all_links)
 
     def player_table(self, actions: Any = None) -> pd.DataFrame:
         """Return one row per player; with a joint action, also `route`, `payoff`, `cost`, `toll`.
@@ -241,21 +234,24 @@ class NetworkGame(CongestionGame):
         `pair` and `route` refer to `route_table`. `payoff` is -`cost` - `toll` / `value_of_time`.
         These are per vehicle, and `revenue` is the toll of all the player's vehicles.
         """
-        table = results.pair_table(self._network, self._drivers, self.population_of)
-        table = table.assign(value_of_time=self.values_of_time).rename_axis("player")
+        table = self._pair_table(self.population_of).rename_axis("player")
+        table["value_of_time"] = self.values_of_time
         if actions is None:
             return table
-        actions, uses = self._one(actions), Paths.of(self.route_sets).links
-        payoffs, links = self.payoffs(actions), self.link_table(actions)
-        route = self.route_sets.route_of[actions.astype(np.int64), self.population_of]
-        sums = {name: (uses @ links[name].to_numpy())[route] for name in ("cost", "toll")}
-        return table.assign(
-            route=route, payoff=payoffs, **sums, revenue=sums["toll"] * self.vehicles_per_player
-        )
+        actions = self._one(actions)
+        links, chosen = self.link_table(actions), (actions.astype(np.int64), self.population_of)
+        table["route"], table["payoff"] = self.route_sets.route_of[chosen], self.payoffs(actions)
+        for name in ("cost", "toll"):
+            table[name] = self.route_sets.sums(links[name].to_numpy())[chosen]
+        return table.assign(revenue=table["toll"] * self.vehicles_per_player)
 
     def write_flows(self, path: FilePath, actions: Any) -> None:
         """Write the flow and the cost of each link under one joint action as a TNTP flow file."""
-        results.write_flows(path, self.link_table(self._one(actions)))
+        header = {"init_node": "From", "term_node": "To", "flow": "Volume", "cost": "Cost"}
+        table = self.link_table(self._one(actions))[list(header)].rename(columns=header)
+        for end in ("From", "To"):  # a spreadsheet would run such a name as a formula
+            table[end] = table[end].replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+        atomic.save(path, table.to_csv(sep="\t", index=False, lineterminator="\n").encode())
 
     def plot(
         self,
@@ -268,17 +264,16 @@ class NetworkGame(CongestionGame):
         """Return a matplotlib figure of the links under one joint action, coloured by congestion.
 
         Without one, the roads are empty. Changed links are dashed, and closed ones black.
-        `flows` is as in `link_table`.
-        `nodes` gives coordinates: a TNTP node file, a table with `node`, `x` and `y`, or a mapping
-        from node to (x, y). By default they come from the `_node` file beside a `_net` file, or
-        from the graph; without any, the layout is schematic.
+        `flows` is as in `link_table`. `nodes` gives coordinates: a TNTP node file, a table with
+        `node`, `x` and `y`, or a mapping from node to (x, y). By default they come from the `_node`
+        file beside a `_net` file, or from the graph; without any, the layout is schematic.
         """
         from mce_envs.networks.picture import draw  # only this needs matplotlib
 
-        nodes = self._nodes if nodes is None else nodes
+        nodes = self._city.places if nodes is None else nodes
         if actions is None and flows is None:
             flows = np.zeros(self.n_resources)
-        return draw(self._network, self._conditions(), self._flows(actions, flows), nodes, ax)
+        return draw(self._conditions(), self._flows(actions, flows), nodes, ax)
 
     @property
     def summary(self) -> str:
@@ -288,14 +283,22 @@ class NetworkGame(CongestionGame):
     @property
     def has_coordinates(self) -> bool:
         """Whether the input placed the nodes; if not, `plot` draws a schematic layout."""
-        return self._nodes is not None
+        return self._city.places is not None
 
     def link_ends(self) -> Floats:
         """Return the x and y of each link's start and end as `plot` places them, (links, 2, 2)."""
         from mce_envs.networks.picture import node_places
 
-        places = node_places(self._network, self._nodes)
-        return np.stack([places[self._network.tails], places[self._network.heads]], axis=1)
+        ends = np.column_stack([self._network.tails, self._network.heads])
+        return node_places(self._network, self._city.places)[ends]
+
+    def _pair_table(self, populations: Ints) -> pd.DataFrame:
+        ends = {"origin": self._city.origins, "destination": self._city.destinations}
+        names = {column: self._names(nodes[populations]) for column, nodes in ends.items()}
+        return pd.DataFrame({"pair": populations, **names})
+
+    def _names(self, nodes: Ints) -> pd.Series:
+        return pd.Series(self._network.nodes).take(nodes).reset_index(drop=True)
 
     def _row(self, name: str, given: Any) -> int:
         """Return a link's number, unless the user may have meant another link's `link_id`."""
@@ -314,36 +317,11 @@ class NetworkGame(CongestionGame):
         except (TypeError, ValueError):
             return False
 
-    def _detours(self, effects: Effects, tolls: Sequence[Floats]) -> list[Paths]:
-        """Return the routes that `effects` call for, also with each of `tolls` on top."""
-        conditions = self.replaced(params=self.params.changed(effects))._conditions()
-        is_stranded = np.isinf(
-            self._search.avoiding(conditions.closed).costs(self._network.costs(0.0))
-        )
-        if is_stranded.any():
-            ends = self._drivers.origins[is_stranded], self._drivers.destinations[is_stranded]
-            origin, destination = (self._network.nodes[nodes[0]] for nodes in ends)
-            raise ValueError(f"a Closure leaves no route from {origin!r} to {destination!r}")
-        untolled = detours.changed_routes(self._search, conditions, self._max_routes)
-        return [untolled, *self._tolled_routes(conditions, tolls or [0.0])]
-
-    def _tolled_routes(
-        self, conditions: Conditions, tolls: Sequence[Floats | float]
-    ) -> list[Paths]:
-        """Return the routes that the fixed tolls call for, with each of `tolls` on top."""
-        cases = [replace(conditions, amounts=conditions.amounts + more) for more in tolls]
-        cases = [case for case in cases if case.amounts.any()]
-        return [detours.tolled_routes(self._network, case, self._max_routes) for case in cases]
-
-    def _with_added(self, found: Sequence[Paths]) -> RouteSets:
-        return detours.extended(self.route_sets, found, self._drivers)
-
     def _on_routes(self, routes: RouteSets) -> Self:
         """Return the game with the same costs, changes and tolls on other routes."""
         if routes.equals(self.route_sets):
             return self
-        parts = self._network, self._drivers, self._search, routes, self._max_routes, self._nodes
-        game = type(self)(*parts, self.needs_detours)
+        game = type(self)(self._city, routes)
         if tolls := self.params.tolls:
             game = game._tolled(tolls.amounts.ravel(), tolls.marginal.ravel(), tolls.values_of_time)
         return game.replaced(params=game.params.changed(self.params.effects))
@@ -352,12 +330,11 @@ class NetworkGame(CongestionGame):
         self._check_batch(1)
         params = self.params._replace(common=None, own_payoffs=None)
         params = map_arrays(lambda x: engine_of(x).to_numpy(x), params)
-        numbers = conditions_table(NUMPY, params, 1, self.n_resources)[0]
-        return self._conditions_of(0 if params.level is None else params.level.item(), numbers)
+        return self._conditions_of(*_conditions_table(NUMPY, params, 1, self.n_resources)[0])
 
-    def _conditions_of(self, level: int, numbers: Sequence[Floats]) -> Conditions:
-        game = self.levels[level] if self.levels else self
-        return Conditions(game._network.costs, game._drivers, *numbers)
+    def _conditions_of(self, level: Floats, *numbers: Floats) -> Conditions:
+        """Return the conditions in a row of `_conditions_table`."""
+        return Conditions((self.levels[int(level[0])] if self.levels else self)._city, *numbers)
 
     def _flows(self, actions: Any, flows: Any) -> Floats:
         if (actions is None) == (flows is None):
@@ -371,6 +348,34 @@ class NetworkGame(CongestionGame):
 
     def _one(self, actions: Any) -> np.ndarray:
         return _one_row("actions", actions, "joint action", self.n_players)
+
+
+class _Run(Protocol):
+    """What is read of `mce_envs.Run`."""
+
+    @property
+    def rounds(self) -> np.ndarray: ...
+
+    @property
+    def link_flows(self) -> Array: ...
+
+    def game_at(self, round: int | None = None, game: int = 0) -> Any: ...
+
+
+def link_history(run: _Run, game: int = 0) -> pd.DataFrame:
+    """Return the `link_table` of one of a run's games in each recorded round, as one long table.
+
+    It starts with the columns `round` and `link`. Costs and tolls are those of each round.
+    """
+    if run.link_flows is None:
+        raise ValueError("run must be the record of a road network; this one has no link flows")
+    flows = run.link_flows[checks.check_int("game", game, 0, len(run.link_flows) - 1)]
+    tables = {
+        t: run.game_at(t, game).link_table(flows=row)
+        for t, row in zip(run.rounds.tolist(), flows, strict=True)
+    }
+    history = pd.concat(tables, names=["round"]).reset_index()
+    return history.assign(closed=history["closed"].eq(True)) if "closed" in history else history
 
 
 def _one_row(name: str, given: Any, what: str, length: int) -> np.ndarray:

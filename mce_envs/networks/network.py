@@ -61,11 +61,6 @@ class Network:
     def ends(self, link: int) -> tuple[Hashable, Hashable]:
         return self.nodes[self.tails[link]], self.nodes[self.heads[link]]
 
-    def has_links_of(self, other: "Network") -> bool:
-        """Tell whether the two have the same links and zones, in one order, whatever they cost."""
-        arrays = [(network.tails, network.heads, network.is_zone) for network in (self, other)]
-        return self.nodes == other.nodes and all(map(np.array_equal, *arrays))
-
     def _node(self, name: Hashable) -> int:
         node = self._numbers[name] if name in self._numbers else find_names([name], self.nodes)[0]
         if node < 0:

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from mce_envs.networks.aliases import Bools, Floats
-from mce_envs.networks.conditions import Conditions
+from mce_envs.networks.city import Conditions
 from mce_envs.networks.io.cells import find_names
 from mce_envs.networks.io.tables import NodesLike
 from mce_envs.networks.network import Network, read_coordinates
@@ -24,22 +24,19 @@ _NAMED_UP_TO = 40  # nodes
 
 
 def draw(
-    network: Network,
-    conditions: Conditions,
-    flows: Floats,
-    nodes: NodesLike | None,
-    axes: Axes | None,
+    conditions: Conditions, flows: Floats, nodes: NodesLike | None, axes: Axes | None
 ) -> Figure:
     """Draw the links, coloured by cost over calm free-flow cost and as wide as their flow."""
     if axes is None:
         axes = Figure(figsize=(7, 6), layout="constrained").add_subplot()
     if not isinstance(axes, Axes):
         raise TypeError(f"ax must be matplotlib axes, got {axes!r:.60}")
+    network = conditions.city.network
     places = node_places(network, nodes)
-    ends = np.stack([places[network.tails], places[network.heads]], axis=1)
+    ends = places[np.column_stack([network.tails, network.heads])]
     widest = 4.0 if len(network.nodes) <= _NAMED_UP_TO else 2.5
     widths = widest * flows / (flows.max() or 1)
-    calm, costs = conditions.calm, conditions.costs(flows)
+    costs, calm = conditions.costs(flows), conditions.calm
     is_changed = (conditions.factor != 1) | (conditions.extra != 0) | (conditions.closed != 0)
     slowdown = np.where(conditions.closed, np.nan, slowdowns(costs, calm(0.0)))
     lines = draw_links(axes, ends, widths, slowdown, is_changed)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -110,8 +110,10 @@ Arcs = list[list[tuple[int, int, int]]]  # for each node: (length, node at the o
 
 def k_shortest_paths(
     network: Network, origins: Ints, destinations: Ints, k: int
-) -> list[list[tuple[int, ...]]]:
-    """Return the links of each pair's k shortest paths without loops at free flow, shortest first.
+) -> tuple[Ints, sparse.csr_matrix]:
+    """Return each pair's k shortest paths without loops at free flow, shortest first.
+
+    They come as the pair of each path, and a (path, link) matrix.
 
     Of equally long paths, the one whose nodes come first in the order of their names wins, and
     then the one whose links do. Lengths are added as integers, so that every machine agrees.
@@ -134,7 +136,11 @@ def k_shortest_paths(
             found[pair] += islice(paths, k)
             switches += len(found[pair]) * sum(map(len, found[pair]))
             check_size("the switches between routes", switches, "lower k_shortest", MAX_SWITCHES)
-    return found
+    used = [sorted(path) for of_pair in found for path in of_pair]
+    links = np.fromiter(chain.from_iterable(used), np.int64)
+    entries = np.ones(len(links)), links, np.cumsum([0, *map(len, used)])
+    pairs = np.repeat(np.arange(len(found)), [*map(len, found)])
+    return pairs, sparse.csr_matrix(entries, (len(used), len(network.tails)))
 
 
 def _name_order(name: Hashable) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from mce_envs import checks
 from mce_envs.networks.aliases import FilePath
-from mce_envs.networks.demand import DemandLike, build_drivers, read_demand
+from mce_envs.networks.demand import DemandLike, build_city, read_demand
 from mce_envs.networks.game import NetworkGame
 from mce_envs.networks.io import collection, tables, tntp
 from mce_envs.networks.io.cells import RawTable, agree_on_notation, read_text
@@ -261,8 +261,9 @@ def _build(
             "nodes= has no effect: expected x and y for every node, centroids, or zone_id and a "
             "demand that is a matrix or has o_zone_id and d_zone_id"
         )
-    drivers, network = build_drivers(trips, network, options)
-    check_cost_range(links, network, drivers.sizes.sum() * drivers.vehicles_per_player)
+    city = build_city(trips, network, options)
+    network = city.network
+    check_cost_range(links, network, city.sizes.sum() * city.vehicles_per_player)
     summary = [
         f"Format: {', '.join(conventions.formats) or 'a plain table'}",
         *(line for table in read for line in table.summary()),
@@ -271,7 +272,7 @@ def _build(
         f"No route passes through {network.is_zone.sum():,} centroid(s).",
     ]
     network = replace(network, summary="\n".join(summary))
-    game = NetworkGame.build(network, drivers, options.max_routes, options.k_shortest, places)
+    game = NetworkGame(replace(city, network=network, places=places))
     if tolls is None or not tolls.any():
         return game
     return game.with_tolls(np.pad(tolls, (0, game.n_resources - len(tolls))))  # free connectors

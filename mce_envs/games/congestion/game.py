@@ -60,9 +60,7 @@ class CongestionGame(Game):
         self._assemble(route_sets, checked, own)
 
     def _assemble(self, routes: RouteSets, costs: Costs, own: np.ndarray | None = None) -> None:
-        """End the construction: after this the game is immutable."""
-        if "n_players" not in vars(self):
-            self._set_size(routes.population_sizes, routes.n_actions)
+        """End the construction: after this the game is immutable. Its size is set before."""
         self.route_sets, self.n_resources = routes, routes.n_resources
         rewards = self._checked(costs.negated())
         self.structure = traffic_for(routes, [rewards])
