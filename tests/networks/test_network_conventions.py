@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from mce_envs import networks
+from mce_envs.baselines.cli import main
 
 GMNS = "link_id,from_node_id,to_node_id,capacity,"
 OSM_1 = "link_id,osm_way_id,from_node_id,to_node_id,facility_type,length,free_speed,lanes,capacity"
@@ -410,3 +411,14 @@ def test_a_tntp_network_has_a_summary_too(town):
     summary = town.tntp().summary
     assert "free_flow_time, b, power; left length, speed, toll, link_type" in summary
     assert "No route passes through 3 centroid(s)." in summary
+
+
+@pytest.mark.slow
+def test_the_command_line_and_the_report_show_the_summary_as_text(town, tmp_path, capsys):
+    town.write("links.csv", "from,to,capacity,time,b,power,<em>[red]\n1,2,1,1,1,1,x")
+    town.write("demand.csv", TRIP)
+    options = ["--game", str(town.folder), "--learner", "jsfp", "--rounds", "5"]
+    assert main(["run", *options]) == 0
+    assert "left <em>[red]" in capsys.readouterr().out
+    assert main(["compare", *options, "--seeds", "2", "--out", str(tmp_path / "out")]) == 0
+    assert "left &lt;em&gt;[red]" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
