@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from mce_envs.agents.base import Turn
 from mce_envs.arrays import Array, Engine
-from mce_envs.games.base import Game
-from mce_envs.games.outcome import Outcome
+from mce_envs.games.base import Game, Outcome
 from mce_envs.games.params import Params
 
 _CELLS_AT_ONCE = 1 << 21

@@ -71,6 +71,11 @@ class Change(ABC):
         """Return this change as it applies to `game`, or refuse that game."""
         return self
 
+    def _keep_as_float(self, field: str, *limits: float) -> float:
+        """Check a field of a frozen change, and store and return it as a float."""
+        vars(self)[field] = value = check_float(field, getattr(self, field), *limits)
+        return value
+
 
 @dataclass(frozen=True)
 class Period(Change):
@@ -147,11 +152,10 @@ class Event(Period):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        factor, extra = check_float("factor", self.factor, 0), check_float("extra", self.extra)
+        factor, extra = self._keep_as_float("factor", 0), self._keep_as_float("extra")
         if (factor, extra) == (1, 0):
             raise ValueError("an Event needs a factor or an extra; to close a road, use Closure")
-        vars(self).update(factor=factor, largest_factor=max(factor, 1.0))
-        vars(self).update(extra=extra, largest_extra=abs(extra))
+        vars(self).update(largest_factor=max(factor, 1.0), largest_extra=abs(extra))
 
     def reset(self, e: Engine, shape: tuple[int, int]) -> Array:
         return e.asarray(self.affected(shape[1])[None])
@@ -177,14 +181,9 @@ class Incidents(Change):
     draws = 1
 
     def __post_init__(self) -> None:
-        rate, duration = (
-            check_float("rate", self.rate, 0, 1),
-            check_float("duration", self.duration, 1),
-        )
-        factor = check_float("factor", self.factor, 0)
-        vars(self).update(
-            rate=rate, duration=duration, factor=factor, largest_factor=max(factor, 1)
-        )
+        self._keep_as_float("rate", 0, 1)
+        self._keep_as_float("duration", 1)
+        vars(self)["largest_factor"] = max(self._keep_as_float("factor", 0), 1)
 
     def reset(self, e: Engine, shape: tuple[int, int]) -> Array:
         return e.full(shape, False, e.xp.bool)
@@ -209,10 +208,8 @@ class Drift(Change):
     draws = 2
 
     def __post_init__(self) -> None:
-        scale = check_float("scale", self.scale, 0, 10)
-        vars(self).update(
-            scale=scale, persistence=check_float("persistence", self.persistence, 0, 1)
-        )
+        scale = self._keep_as_float("scale", 0, 10)
+        self._keep_as_float("persistence", 0, 1)
         vars(self)["largest_factor"] = math.exp(MAX_DEVIATIONS * scale)
 
     def reset(self, e: Engine, shape: tuple[int, int]) -> Array:

@@ -20,8 +20,7 @@ Examples:
 from typing import Any
 
 from mce_envs.arrays import NUMPY, Array, Engine, Incidence
-from mce_envs.games.base import Game, checked_game
-from mce_envs.games.outcome import Outcome
+from mce_envs.games.base import Game, Outcome, checked_game
 
 __all__ = ["consensus_gap", "mce_gap", "nash_conv", "ne_gap", "pure_ne_gap"]
 

@@ -60,13 +60,10 @@ class Scenario:
         self._cost_changes = [change for change in self.changes if type(change) is not Closure]
         # Events count together only where they meet, so that a timetable keeps tight bounds.
         events = _Timetable([c for c in self.changes if type(c) is Event], self.n_resources)
-        rest = [change for change in self._cost_changes if type(change) is not Event]
-        self.largest_factor = float(events.factors.max(initial=1)) * math.prod(
-            change.largest_factor for change in rest
-        )
-        self.largest_extra = float(abs(events.extras).max(initial=0)) + sum(
-            change.largest_extra for change in rest
-        )
+        rest = [change for change in self.changes if type(change) is not Event]
+        factor, extra = events.factors.max(initial=1), abs(events.extras).max(initial=0)
+        self.largest_factor = float(factor) * math.prod(change.largest_factor for change in rest)
+        self.largest_extra = float(extra) + sum(change.largest_extra for change in rest)
         timetable = _Timetable(_checked_plans(self.changes, given, warn), self.n_resources)
         self._turns, usual_actions = timetable.turns, given[0].n_actions
         if isinstance(given[0], CongestionGame):
@@ -74,12 +71,11 @@ class Scenario:
             given, usual_actions = given[0].as_levels(given, planned, self._possible_tolls)
         self.levels, first = tuple(given), given[0]
         self.stacked = first if len(given) == 1 else first.stacked(self.levels)
-        if usual_actions < first.n_actions:
-            usual = np.tile(np.arange(usual_actions), first.n_actions // usual_actions)
-            substitutes = usual[:, None, None].repeat(first.n_populations, axis=2)
+        if has_detours := usual_actions < first.n_actions:
+            substitutes = np.indices((first.n_actions, 1, first.n_populations))[0] % usual_actions
             params = self.stacked.params.changed(Effects(substitutes=substitutes))
             self.stacked = self.stacked.replaced(params=params)
-        diverts = timetable.closed.any() or (self._turns and usual_actions < first.n_actions)
+        diverts = timetable.closed.any() or (timetable.turns and has_detours)
         self._diversions = _Diversions(given, timetable) if diverts else None
         self.n_players, self.n_actions = first.n_players, first.n_actions
         self.n_populations, self.population_of = first.n_populations, first.population_of
@@ -141,12 +137,10 @@ class Scenario:
         last = len(self.levels) - 1
         if not isinstance(level, list | tuple | range) and np.ndim(level) == 0:
             return np.full(n_games, check_int("level", np.asarray(level).item(), 0, last))
-        chosen = check_list("level", level, "levels")
+        chosen = np.asarray(check_list("level", level, "levels")).tolist()
         if len(chosen) != n_games:
             raise ValueError(f"level must hold one level per game, {n_games}; got {len(chosen)}")
-        return np.array(
-            [check_int("each level", one, 0, last) for one in np.asarray(chosen).tolist()]
-        )
+        return np.array([check_int("each level", one, 0, last) for one in chosen])
 
     def reset_changes(self, e: Engine, n_games: int) -> tuple[Any, ...] | None:
         """Return the changes' memories before round 1; None if there are no changes."""
@@ -238,7 +232,7 @@ class _Timetable:
 
     def __init__(self, periods: Sequence[Period], n_resources: int) -> None:
         spans = np.array([(p.start, (p.end or LAST_ROUND) + 1) for p in periods]).reshape(-1, 2)
-        self.turns: list[int] = np.unique(spans[spans <= LAST_ROUND]).tolist()
+        self.turns: list[int] = sorted(set(spans[spans <= LAST_ROUND].tolist()))
         check_size("the planned changes", spans.size * n_resources, "plan fewer of them")
         first, stop = np.searchsorted(self.turns, spans.T) + 1
         hit = np.reshape([p.affected(n_resources) for p in periods], (len(periods), n_resources))
@@ -337,7 +331,6 @@ def _checked_levels(levels: Any) -> Sequence[Any]:
 
 def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:
     given = [changes] if isinstance(changes, Change) else check_list("changes", changes, "changes")
-    checked = []
     for place, change in enumerate(given):
         name = f"changes[{place}]"
         if not isinstance(change, Change):
@@ -352,8 +345,7 @@ def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:
         check_int(f"{name}.draws", change.draws)
         check_float(f"{name}.largest_factor", change.largest_factor, 0)
         check_float(f"{name}.largest_extra", change.largest_extra, 0)
-        checked.append(change.for_game(game))
-    return tuple(checked)
+    return tuple(change.for_game(cast(CongestionGame, game)) for change in given)
 
 
 def _checked_plans(changes: Sequence[Change], levels: Sequence[Any], warn: bool) -> list[Period]:
@@ -380,16 +372,11 @@ def _checked_result(change: Change, result: Any, day: Day) -> tuple[Array, Array
     e, name, shape = day.engine, f"{type(change).__name__}.apply", tuple(day.random.shape[1:])
     if not isinstance(result, tuple) or len(result) != 3:
         raise TypeError(f"{name} must return (factor, extra, memory), got {result!r:.60}")
-    limits = {
-        "factor": (0, change.largest_factor),
-        "extra": (-change.largest_extra, change.largest_extra),
-    }
     checked = []
-    for given, (what, (low, high)) in zip(result, limits.items(), strict=False):
-        x = e.asarray(given)
-        if x.ndim > 2 or any(
-            a not in (1, b) for a, b in zip(x.shape[::-1], shape[::-1], strict=False)
-        ):
+    for given, what in zip(result, ("factor", "extra"), strict=False):
+        x, high = e.asarray(given), getattr(change, f"largest_{what}")
+        low, sizes = -high if what == "extra" else 0, zip(x.shape[::-1], shape[::-1], strict=False)
+        if x.ndim > 2 or any(size not in (1, wanted) for size, wanted in sizes):
             raise ValueError(
                 f"{name} must return a {what} that broadcasts to (games, resources) = {shape}, "
                 f"got shape {tuple(x.shape)}"

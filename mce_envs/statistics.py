@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from mce_envs.arrays import Array, Engine
-from mce_envs.games.base import Game
-from mce_envs.games.outcome import Outcome
+from mce_envs.games.base import Game, Outcome
 
 Count: TypeAlias = int | Array  # a number of rounds, which is an array under `jax.jit`
 

@@ -17,7 +17,7 @@ from mce_envs.core.learners import Learners, LearnersMemory
 from mce_envs.core.rendering import Board, board_of
 from mce_envs.core.rng import Draws
 from mce_envs.games import Game
-from mce_envs.games.outcome import Outcome
+from mce_envs.games.base import Outcome
 from mce_envs.games.params import Effects
 from mce_envs.observations import parts_of
 from mce_envs.observations.observer import Observer

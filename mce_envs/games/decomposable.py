@@ -18,9 +18,8 @@ from mce_envs.arrays.sparse import count_vectors
 from mce_envs.checks import check_finite, check_list, check_size
 from mce_envs.expectations.convolutions import log_tail_bound_for
 from mce_envs.expectations.count_tables import CountTables, bernoulli_pmfs, look_up
-from mce_envs.games.base import Game, Structure
+from mce_envs.games.base import Choices, Game, Structure, Switches, SwitchTable
 from mce_envs.games.inputs import evaluated
-from mce_envs.games.outcome import Choices, Switches, SwitchTable
 from mce_envs.games.params import Params
 
 _FEWER_NOW_MORE = np.arange(-1, 2).reshape(3, 1, 1, 1)

@@ -8,8 +8,7 @@ import numpy as np
 from mce_envs.arrays import NUMPY, Array, Engine
 from mce_envs.checks import check_finite, check_numeric, check_size
 from mce_envs.expectations.count_tables import look_up
-from mce_envs.games.base import Game
-from mce_envs.games.outcome import Choices
+from mce_envs.games.base import Choices, Game
 from mce_envs.games.params import Params
 
 _MAX_PAYOFFS = 20_000_000

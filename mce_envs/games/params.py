@@ -79,14 +79,6 @@ class Params(NamedTuple):
         common, own_payoffs = self.tolls[:2]
         return self._replace(common=common, own_payoffs=own_payoffs, tolls=None)
 
-    @property
-    def factor(self) -> Array | None:
-        return self.effects.factor
-
-    @property
-    def extra(self) -> Array | None:
-        return self.effects.extra
-
     def changed(self, effects: Effects) -> "Params":
         """Return these numbers with `effects` on top of their own."""
         if self.effects is not NO_EFFECTS:

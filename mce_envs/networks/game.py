@@ -10,10 +10,9 @@ import pandas as pd
 
 from mce_envs import atomic, checks
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
-from mce_envs.games.base import Game, Play
+from mce_envs.games.base import Game, Outcome, Play
 from mce_envs.games.congestion import CongestionGame
 from mce_envs.games.congestion.routes import RouteSets
-from mce_envs.games.outcome import Outcome
 from mce_envs.games.params import Effects, Params, map_arrays
 from mce_envs.networks.aliases import FilePath, Floats, Ints
 from mce_envs.networks.assignment import Paths, detours, extended, first_routes, toll_detours

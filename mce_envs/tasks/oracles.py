@@ -9,7 +9,7 @@ from mce_envs.agents.choosing import rounding_error
 from mce_envs.arrays import NUMPY
 from mce_envs.arrays.sparse import count_vectors
 from mce_envs.games import CongestionGame, Game
-from mce_envs.games.outcome import Outcome
+from mce_envs.games.base import Outcome
 from mce_envs.tasks.task import Task
 
 _TOLL_STEPS = 2 * [0.5**k for k in range(1, 7)]  # shares of `max_toll`; twice, to leave a plateau

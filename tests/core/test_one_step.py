@@ -14,7 +14,7 @@ from mce_envs import games
 from mce_envs.agents import Learner
 from mce_envs.arrays import get_engine
 from mce_envs.core.rng import splitmix64
-from mce_envs.games.outcome import Outcome
+from mce_envs.games.base import Outcome
 from mce_envs.statistics import added, averaged, zero_total
 
 GAMES = {

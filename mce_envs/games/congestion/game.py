@@ -7,11 +7,10 @@ import numpy as np
 
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
 from mce_envs.checks import LARGEST_PAYOFF, check_finite, check_float, check_int, check_list
-from mce_envs.games.base import Game
+from mce_envs.games.base import Choices, Game
 from mce_envs.games.congestion.costs import Costs, TableCosts, changed, costs_from
 from mce_envs.games.congestion.routes import RouteSets, route_sets_from
 from mce_envs.games.congestion.traffic import Traffic, traffic_for
-from mce_envs.games.outcome import Choices
 from mce_envs.games.params import Effects, Params, Tolls, arrays_of, map_arrays
 
 
@@ -193,11 +192,7 @@ class CongestionGame(Game):
 
     def loads(self, actions: Any) -> Array:
         """Return the number of players on each resource, (..., resources)."""
-
-        def kernel(e: Engine, game: Self, y: Array) -> Array:
-            return game.loads_of(e, Choices(e, game, y).counts)
-
-        return self.on_actions(kernel, actions)
+        return self.on_actions(lambda e, g, y: g.loads_of(e, Choices(e, g, y).counts), actions)
 
     def loads_of(self, e: Engine, counts: Array) -> Array:
         """Return the loads (games, resources) of the `counts` (m, games, populations)."""
@@ -319,8 +314,7 @@ class CongestionGame(Game):
 
     def _shared_structure(self, levels: Sequence[Self]) -> tuple[Traffic, list[Params]]:
         if any(level.has_tolls for level in levels):
-            no_tolls = np.zeros(self.n_resources)
-            levels = [level if level.has_tolls else level.with_tolls(no_tolls) for level in levels]
+            levels = [level if level.has_tolls else level.without_tolls_on([]) for level in levels]
         numbers = [level.params for level in levels]
         if any(params.effects.factor is not None for params in numbers):
             numbers = [p.changed(Effects(np.ones((self.n_resources, 1, 1)))) for p in numbers]

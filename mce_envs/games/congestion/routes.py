@@ -70,11 +70,10 @@ class RouteSets:
 
     def substituted(self, substitutes: np.ndarray) -> "RouteSets":
         """Return the routes that are left when each action is a copy of its substitute."""
-        kept, route_of = np.unique(np.take_along_axis(self.route_of, substitutes, 0), False, True)
-        lengths, counts = (
-            np.diff(self.route_starts)[kept],
-            np.bincount(self.population_of_route[kept]),
-        )
+        taken = np.take_along_axis(self.route_of, substitutes, 0)
+        kept, route_of = np.unique(taken, return_inverse=True)
+        lengths = np.diff(self.route_starts)[kept]
+        counts = np.bincount(self.population_of_route[kept])
         used = self.resources[ranges(self.route_starts[kept], lengths)]
         starts = np.append(0, lengths.cumsum())
         routes = RouteSets(self.population_sizes, counts, starts, used, self.n_resources)
