@@ -350,7 +350,7 @@ def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:
 
 def _checked_plans(changes: Sequence[Change], levels: Sequence[Any], warn: bool) -> list[Period]:
     """Return the events and closures that `changes` plan."""
-    periods = []
+    periods: list[Period] = []
     for change in changes:
         name = type(change).__name__
         plan = check_list(f"{name}.planned()", change.planned(), "events and closures")

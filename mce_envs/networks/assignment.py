@@ -123,7 +123,8 @@ def toll_detours(conditions: Conditions, more: Sequence[Floats]) -> Iterator[Pat
     for amounts in filter(np.any, [conditions.amounts + x for x in more] or [conditions.amounts]):
         pairs, values, sizes = _with_few_values_of_time(city).classes
         search = _TollBooths(replace(conditions, amounts=amounts), pairs, values)
-        paths = _assigned(search, [search.costs], sizes * city.vehicles_per_player, city.max_routes)
+        vehicles = sizes.astype(np.float64) * city.vehicles_per_player
+        paths = _assigned(search, [search.costs], vehicles, city.max_routes)
         yield Paths(paths.links[:, : len(amounts)], pairs[paths.pairs], paths.flows)
 
 

@@ -78,7 +78,11 @@ def random_tolls(kind, seed):
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(
     ("kinds", "power"),
-    [(["none", "none"], 2), (["fixed"], 2), (["fixed", "marginal", "none"], 2.5)],
+    [
+        pytest.param(["none", "none"], 2, marks=pytest.mark.slow),
+        (["fixed"], 2),
+        pytest.param(["fixed", "marginal", "none"], 2.5, marks=pytest.mark.slow),
+    ],
     ids=["plain", "one tolled level", "all tolls, tabulated"],
 )
 def test_metrics_and_tables_follow_levels_changes_and_tolls(kinds, power, engine):
