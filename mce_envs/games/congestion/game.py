@@ -290,8 +290,11 @@ class CongestionGame(Game):
         return super().layout() | {"number of resources": self.n_resources, "routes": routes}
 
     def definition(self) -> list[np.ndarray]:
-        params = self.params
-        arrays = [*super().definition(), *self.route_sets.definition(), *params.common.definition()]
+        params, routes, costs = self.params, self.route_sets, self.params.common.definition()
+        if isinstance(params.common, TableCosts):  # a resource on no route plays no part
+            is_used = np.isin(range(self.n_resources), routes.resources)
+            costs = [row if used else row[:0] for row, used in zip(costs, is_used, strict=True)]
+        arrays = [*super().definition(), *routes.definition(), *costs]
         if params.tolls and (params.tolls.amounts.any() or (self.values_of_time != 1).any()):
             arrays += [params.tolls.amounts, params.tolls.values_of_time]
         return arrays + arrays_of(params.effects)
