@@ -363,7 +363,7 @@ def _checked_plans(changes: Sequence[Change], levels: Sequence[Any], warn: bool)
                 MissingDetoursWarning,
                 stacklevel=3,
             )
-        periods += [period if period is change else period.for_game(levels[0]) for period in plan]
+        periods += [period.for_game(levels[0]) for period in plan]
     return periods
 
 
