@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mce_envs.baselines.experiments.comparison import compare
     from mce_envs.baselines.references import price_of_anarchy, reference_values
+    from mce_envs.baselines.reporting.leaderboard import leaderboard
     from mce_envs.baselines.reporting.report import write_report
-    from mce_envs.baselines.reporting.results import Results, leaderboard
+    from mce_envs.baselines.reporting.results import Results
 
 __all__ = [
     "Results",
@@ -21,7 +22,7 @@ __all__ = [
 _HOMES = {
     "Results": "reporting.results",
     "compare": "experiments.comparison",
-    "leaderboard": "reporting.results",
+    "leaderboard": "reporting.leaderboard",
     "price_of_anarchy": "references",
     "reference_values": "references",
     "write_report": "reporting.report",

@@ -23,7 +23,7 @@ from mce_envs.baselines.experiments.links import is_network
 from mce_envs.baselines.experiments.problems import GameProblem
 from mce_envs.baselines.experiments.settings import Experiment
 from mce_envs.baselines.reporting import terminal
-from mce_envs.baselines.reporting.columns import Column, Table, text_columns
+from mce_envs.baselines.reporting.columns import SEES, Column, Table, text_columns
 from mce_envs.baselines.suites import SUITE_IDS, SUITES
 from mce_envs.registry import GAMES, make_game
 from mce_envs.scenario import as_scenario
@@ -52,8 +52,10 @@ _METRICS = "A metric to record; repeat for more. mean_welfare is always recorded
 _TARGET = "The gap to time learners to: ne_gap=0.01, or ne_gap=5% of the game's gap unit."
 _RANK_BY = "score (of the last fifth), rounds (to the target), or a metric over the whole run."
 _BUDGET = f"A trainer's agent-steps on a task.  [default: {tasks.BUDGET}]"
+_SPLIT = "The split of the tasks to score on.  [default: test; for a sweep, validation]"
 _OUT = "The results folder.  [default: results, or results-2 if that is taken]"
 _RESUME = "Keep the saved runs of your own code, which has not changed."
+_OWN_TRAINER = "A JAX trainer of your own, as compare got it; its policies need its code."
 _WITHOUT = "Withhold rewards, regrets, centroid or preferences."
 
 Names = list[str] | None
@@ -108,7 +110,8 @@ def list_names() -> None:
         sizes = len(suite.get("games") or suite["tasks"]), suite["seeds"], suite.get("rounds", "")
         rows.append([name, SUITE_IDS[name], *map(str, sizes)])
     show("Suites", ["suite", "id", "games or tasks", "seeds", "rounds"], rows)
-    print(f"\nRoad networks (downloaded on first use)\n{', '.join(networks.NAMES)}")
+    print("\nRoad networks (downloaded on first use)")
+    terminal.show_sentences([", ".join(networks.NAMES)])
 
 
 @app.command()
@@ -134,14 +137,17 @@ def run(
         print(first.summary)
     start = time.perf_counter()
     with terminal.progress_bar("rounds", experiment.rounds) as progress:
-        (record,) = problem.play(problem.entrant(entrant), [seed], progress)
+        (record,) = problem.play(problem.entrant(entrant), [seed], progress, None)
     seconds = time.perf_counter() - start
     rows = [
         {"round": f"{round_:,}"} | {metric: x[k] for metric, x in record["metrics"].items()}
         for k, round_ in enumerate(record["rounds"])
     ]
+    rows.append({"round": "last fifth"} | record["tail"])
+    for row in rows:  # A gap that is only rounding is 0.
+        row |= {x: 0 for x in record["metrics"] if abs(row[x]) < 1e-13 * abs(row["mean_welfare"])}
     title = f"{who} on {name} ({played.n_players:,} players), seed {seed}, {seconds:.2f} s"
-    _show_curve(title, rows, "z.7g", {"round": "last fifth"} | record["tail"])
+    _show_curve(title, rows[:-1], "z.7g", rows[-1])
 
 
 def _show_curve(title: str, rows: list[Record], digits: str, *last: Record) -> None:
@@ -161,6 +167,7 @@ def compare(
     tasks: Annotated[Names, Option("--task", metavar="NAME", help=_TASKS)] = None,
     suite: Annotated[str | None, Option(help="tasks, quick, core or large.")] = None,
     budget: Annotated[int | None, Option(help=_BUDGET)] = None,
+    split: Annotated[str | None, Option(help=_SPLIT)] = None,
     rounds: Rounds = None,
     seeds: Annotated[int | None, Option(help="How many seeds.  [default: 10; 5 on tasks]")] = None,
     metrics: Metrics = None,
@@ -208,16 +215,46 @@ def report(
         with terminal.progress_bar("writing the report", None):
             page = write_report(results, jobs)
     finally:  # A folder that cannot be written to still has tables to show.
-        terminal.show_text(" ".join(findings.findings(results)))
+        terminal.show_sentences(findings.findings(results))
         shown = tables.across_games(results)
         if not shown or len(results.games) <= _GAME_TABLES_SHOWN:
             shown += [x for game in results.played_games for x in tables.of_game(results, game)]
         for table in shown:
-            terminal.show_table(table)
-    print(f"\nWrote {page}, with results.csv, tables and figures beside it.")
+            terminal.show_table(table.without(SEES))
+    print(f"\nWrote {page}, which has every column. Tables, figures and CSV are beside it.")
     for message in results.failures():
         terminal.print_error(f"error: {message}")
     return FAILED_RUNS if results.failures() else 0
+
+
+@app.command()
+def verify(
+    folder: Annotated[Path, Argument(help="The results folder of a comparison on tasks.")],
+    learner: Annotated[Names, Option(metavar="TEXT", help=_OWN_TRAINER)] = None,
+) -> int:
+    """Score the policies that a results folder keeps again, and say whether the scores match."""
+    from mce_envs.baselines.reporting.results import Results
+
+    results = Results(folder)
+    for name, entry in results.learners.items():
+        if entry["source"] in (learner or ()):  # The folder itself never chooses code to run.
+            results.trainers[name] = entry["source"]
+    with terminal.progress_bar("scoring", None):
+        scores = results.verify()
+    if scores.empty:
+        raise ValueError(f"{folder} keeps no policy that was trained on a standard task")
+    numbers = [
+        Column("seed", "seed", format=","),
+        *(Column(x, x, format="z.6f") for x in ("stored", "found")),
+    ]
+    columns = [*text_columns("task", "learner", "split"), *numbers, *text_columns("matches")]
+    rows = scores.assign(matches=np.where(scores["matches"], "yes", "NO")).to_dict("records")
+    terminal.show_table(Table("Kept policies, scored again", columns, rows, n_labels=len(columns)))
+    unchecked = len(results.finals) - len(scores.drop_duplicates(["task", "learner", "seed"]))
+    print(f"\n{scores['matches'].sum():,} of {len(scores):,} scores match.")
+    if unchecked:
+        print(f"Not checked: {unchecked:,} runs without a kept policy, or on a task of your own.")
+    return 0 if scores["matches"].all() else FAILED_RUNS
 
 
 @app.command()

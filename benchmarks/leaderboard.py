@@ -25,7 +25,7 @@ from mce_envs.baselines.experiments.comparison import Batch
 from mce_envs.baselines.experiments.folder import file_name, read_json, write_json
 from mce_envs.baselines.experiments.problems import TaskProblem
 from mce_envs.baselines.reporting.columns import with_ends
-from mce_envs.baselines.reporting.results import LEADERBOARD, leaderboard
+from mce_envs.baselines.reporting.leaderboard import LEADERBOARD, leaderboard
 from mce_envs.baselines.suites import SUITES
 
 PAGE = Path(__file__).parent.parent / "docs" / "leaderboard.md"
@@ -84,7 +84,9 @@ def play(folder: Path, entry: Entry) -> None:
     path = folder / entry.task / f"{file_name(entry.row)}-{entry.seed}.json"
     if path.exists():
         return
-    problem = TaskProblem(entry.task, {"budget": tasks.BUDGET}, tasks.get(entry.task))
+    problem = TaskProblem(
+        entry.task, {"budget": tasks.BUDGET, "split": "test"}, tasks.get(entry.task)
+    )
     try:
         entrant = problem.entrant(entry.spec)
     except tasks.FeedbackError:

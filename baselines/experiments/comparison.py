@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -14,12 +15,13 @@ from threadpoolctl import threadpool_limits
 from mce_envs import checks
 from mce_envs.agents import resolve
 from mce_envs.agents.base import Entrant, Trainer
+from mce_envs.atomic import write_bytes
 from mce_envs.baselines.experiments import fingerprints, folder
 from mce_envs.baselines.experiments.folder import Record, file_name, write_json
 from mce_envs.baselines.experiments.problems import GameProblem, Problem, Progress, TaskProblem
 from mce_envs.baselines.experiments.scenarios import make_entry
 from mce_envs.baselines.experiments.settings import Experiment
-from mce_envs.baselines.experiments.workers import BACKENDS, Executor, count_jobs
+from mce_envs.baselines.experiments.workers import BACKENDS, Call, Executor, count_jobs
 from mce_envs.baselines.trainers import SB3Trainer, import_sb3
 from mce_envs.tasks import FeedbackError, Task
 
@@ -37,6 +39,7 @@ def compare(
     rounds: int | None = None,
     seeds: int | Iterable[int] | None = None,
     budget: int | None = None,
+    split: str | None = None,
     metrics: str | Iterable[str] | None = None,
     target: str | None = None,
     rank_by: str | None = None,
@@ -57,6 +60,7 @@ def compare(
 
     With `tasks` in place of games, each run is scored as `tasks.evaluate` does, a trainer gets
     `budget` agent-steps, and a learner that asks for more feedback than a task gives is skipped.
+    `split` is "test" by default, which adds "transfer". A sweep is scored on "validation" instead.
 
     Runs already saved in `out` are kept. If they involve your own code, that needs `resume=True`,
     by which you say that the code has not changed.
@@ -66,6 +70,7 @@ def compare(
     from mce_envs.baselines.reporting.results import Results  # Workers need no pandas.
 
     results = Results(comparison.folder.path)
+    results.trainers = {batch.learner: batch.entrant.original for batch in comparison.batches}
     for message in results.failures():
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return results
@@ -79,7 +84,9 @@ class Batch(NamedTuple):
     entrant: Entrant
     seeds: list[int]
 
-    def play(self, progress: Progress = None) -> tuple[str, str, list[Record], Record | None]:
+    def play(
+        self, progress: Progress = None, checkpoint: Path | None = None
+    ) -> tuple[str, str, list[Record], Record | None]:
         """Return the two names, the runs, and a failure, which must not end the other batches."""
         names = self.problem.name, self.learner
         try:
@@ -89,7 +96,7 @@ class Batch(NamedTuple):
             start = time.perf_counter()
             # Threads would change the order of sums, and so make results depend on --jobs.
             with threadpool_limits(1, user_api="blas"):
-                records = self.problem.play(entrant, self.seeds, progress)
+                records = self.problem.play(entrant, self.seeds, progress, checkpoint)
         except (Exception, SystemExit) as error:
             return *names, [], folder.failure_record(error)
         seconds = (time.perf_counter() - start) / len(records)
@@ -160,19 +167,25 @@ class Comparison:
         `progress` is told how many runs are done, fractions of running ones included.
         """
         jobs, start_backend = count_jobs(jobs), checks.lookup("backend", backend, BACKENDS)
-        is_local = jobs == 1 and backend == "joblib"
 
-        def within(batch: Batch, rounds: float) -> None:
-            progress(done + len(batch.seeds) * rounds / batch.problem.settings["rounds"])
+        def call_of(batch: Batch) -> Call:
+            def within(rounds: float) -> None:
+                progress(done + len(batch.seeds) * rounds / batch.problem.settings["rounds"])
+
+            if backend != "joblib":  # A cluster's nodes may not see the folder.
+                return batch.play
+            run = batch.problem.name, batch.learner, batch.seeds[0]
+            checkpoint = self.folder.run_path(*run, "checkpoints").absolute()
+            return partial(batch.play, within if jobs == 1 else None, checkpoint)
 
         with start_backend(jobs, address) as execute, self.folder.claim(self.manifest, self.resume):
-            done = found = len(self.folder.finished(self.manifest))
+            done = found = len(self.folder.saved(self.manifest))
             progress(done)
             self._save_references(execute)
             # A batch of which a kill saved only some runs is played whole again: the same sums in
             # the same order give the same last digits.
             calls = [
-                partial(batch.play, partial(within, batch) if is_local else None)
+                call_of(batch)
                 for batch in sorted(self.batches, key=self._length, reverse=True)
                 if not self.folder.has_runs(batch.problem.name, batch.learner, batch.seeds)
             ]
@@ -200,7 +213,11 @@ class Comparison:
             write_json(self.folder.failure_path(game, learner), failure, indent=2)
         new = [run for run in runs if not self.folder.has_runs(game, learner, [run["seed"]])]
         for run in new:
-            write_json(self.folder.run_path(game, learner, run["seed"]), run)
+            path_among = partial(self.folder.run_path, game, learner, run["seed"])
+            if policy := run.pop("policy", None):  # first, so that no saved run lacks its policy
+                write_bytes(path_among("policies"), policy)
+            write_json(path_among("runs"), run | ({"has_policy": True} if policy else {}))
+            path_among("checkpoints").unlink(missing_ok=True)
         if new and self.folder.has_runs(game, learner, self.manifest["settings"]["seeds"]):
             self.folder.failure_path(game, learner).unlink(missing_ok=True)
         return len(new)

@@ -20,7 +20,10 @@ import numpy as np
 import mce_envs
 from mce_envs import Scenario, agents, baselines
 from mce_envs.agents.base import Entrant, Trainer
+from mce_envs.agents.entrants import Impaired
 from mce_envs.agents.frozen import Frozen, FrozenAuthority
+from mce_envs.agents.mixtures import Mixture
+from mce_envs.authorities import AUTHORITIES
 from mce_envs.baselines.experiments.folder import SOURCE, Record, file_name
 from mce_envs.baselines.trainers import SB3Trainer
 from mce_envs.games import Game
@@ -30,6 +33,9 @@ _PROBES, _PROBED_PAYOFFS = 256, 2**21
 _KNOWN_PACKAGES = {"mce_envs", "numpy", "scipy", "pandas", "cloudpickle", *sys.stdlib_module_names}
 _SOURCE_SUFFIXES = (".py", ".safetensors")
 
+
+RULES = agents.LEARNERS | AUTHORITIES
+"""The built-in entrants that are not trained, by name."""
 
 _TRAINERS_PACKAGES = ("stable-baselines3", "sb3-contrib", "torch", "jax")
 _OTHER_PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "pettingzoo", "gymnasium", "joblib")
@@ -71,11 +77,21 @@ def describe_entrant(name: str, source: object, entrant: Entrant, manifest: Reco
         "observation": "as each task shows it" if on_tasks else stable_repr(entrant.observation),
         "sees": "each task's feedback" if on_tasks else sight(entrant),
         "needs_game": bool(entrant.needs_game),
+        "is_rule": _is_rule(entrant),
         "settings": {key: stable_repr(x) for key, x in attributes.items() if key[0] != "_"},
         "packages": {key: version for key, version in manifest["versions"].items() if key in used},
         "fingerprint": _hash(kind, attributes, stable_repr(entrant.observation)),
         "own_code": has_own_code(entrant),
     }
+
+
+def _is_rule(entrant: object) -> bool:
+    """Say whether this is a built-in rule, which has never been trained."""
+    if isinstance(entrant, Mixture):
+        return all(_is_rule(group.learner) for group in entrant.groups)
+    if isinstance(entrant, Impaired):
+        return _is_rule(entrant.learner)
+    return type(entrant) in RULES.values()
 
 
 def sight(entrant: Entrant) -> str:

@@ -26,9 +26,10 @@ GAMES_VERSION, TASKS_VERSION = 1, 2  # release 0.1 must refuse the runs of tasks
 SOURCE = "mce-envs source"  # its hash stands among the versions
 _OWN_FILES = (
     *("report.html", "results.csv", "summary.csv", "tables.md", "tables.tex", "marl_eval.json"),
-    *("figures", "runs", "references", "failures"),
+    *("figures", "runs", "references", "failures", "policies", "checkpoints"),
+    "learning_curves.csv",
 )
-_SETTINGS_OF_A_RUN = ("rounds", "tail", "metrics", "engine", "device", "budget")
+_SETTINGS_OF_A_RUN = ("rounds", "tail", "metrics", "engine", "device", "budget", "split")
 
 Record: TypeAlias = dict[str, Any]
 """One JSON object of the folder: the manifest, a game or a learner in it, or a run."""
@@ -78,8 +79,10 @@ class Folder:
     def manifest_path(self) -> Path:
         return self.path / "comparison.json"
 
-    def run_path(self, game: str, learner: str, seed: int) -> Path:
-        return self.path.joinpath("runs", file_name(learner), file_name(game), f"seed-{seed}.json")
+    def run_path(self, game: str, learner: str, seed: int, kind: str = "runs") -> Path:
+        """Return the file of a run; or its file among the "policies" or the "checkpoints"."""
+        name = f"seed-{seed}.{'json' if kind == 'runs' else 'safetensors'}"
+        return self.path.joinpath(kind, file_name(learner), file_name(game), name)
 
     def failure_path(self, game: str, learner: str) -> Path:
         return self.path.joinpath("failures", file_name(learner), f"{file_name(game)}.json")
@@ -105,11 +108,20 @@ class Folder:
             )
         return manifest
 
-    def finished(self, manifest: Record) -> list[tuple[Record, Record, int]]:
+    def saved(self, manifest: Record, kind: str = "runs") -> list[tuple[Record, Record, int]]:
         """Return the game's entry, the learner's entry and the seed of each saved run."""
         seeds = manifest["settings"]["seeds"]
-        runs = itertools.product(manifest["games"], manifest["learners"], seeds)
-        return [run for run in runs if self.has_runs(run[0]["name"], run[1]["name"], run[2:])]
+        return [
+            (game, learner, seed)
+            for game, learner, seed in itertools.product(
+                manifest["games"], manifest["learners"], seeds
+            )
+            if self.run_path(game["name"], learner["name"], seed, kind).is_file()
+        ]
+
+    def _begun(self, manifest: Record) -> list[tuple[Record, Record, int]]:
+        """Return the runs that are finished, and those whose training has a checkpoint."""
+        return self.saved(manifest) + self.saved(manifest, "checkpoints")
 
     def obstacle(self, manifest: Record) -> str | None:
         """Say why the comparison `manifest` may not write here, or return None if it may.
@@ -123,7 +135,7 @@ class Folder:
             taken = (name for name in _OWN_FILES if (self.path / name).exists())
             return next((f"it holds {name}, which no comparison wrote" for name in taken), None)
         saved = self.manifest()
-        reasons = (_difference(saved, manifest, *run) for run in self.finished(saved))
+        reasons = (_difference(saved, manifest, *run) for run in self._begun(saved))
         return next((f"it holds another comparison: {why}" for why in reasons if why), None)
 
     @contextmanager
@@ -140,7 +152,7 @@ class Folder:
             raise cannot_write(self.path, error) from error
         try:
             self._check(manifest, resume)  # Another comparison may have come and gone.
-            played = {game["name"] for game, _, _ in self.finished(manifest)}
+            played = {game["name"] for game, _, _ in self.saved(manifest)}
             for game in manifest["games"]:
                 if game["name"] not in played:  # Only its runs show that the code is the same.
                     self.references_path(game).unlink(missing_ok=True)
@@ -155,7 +167,7 @@ class Folder:
             raise ValueError(f"cannot use {self.path}, as {obstacle}. Choose another --out")
         if resume or not self.manifest_path.exists():
             return
-        for game, learner, _ in self.finished(self.manifest()) + self.finished(manifest):
+        for game, learner, _ in self._begun(self.manifest()) + self._begun(manifest):
             if own := [entry["name"] for entry in (learner, game) if entry.get("own_code")]:
                 raise ValueError(
                     f"{self.path} holds runs of {own[0]!r}, which involves your own code, and "
@@ -177,6 +189,9 @@ def _difference(saved: Record, new: Record, game: Record, learner: Record, seed:
     for package, version in learner["packages"].items():
         if new["versions"].get(package) != version:
             return f"its runs used {package} {version}, not {new['versions'].get(package)}"
+    for name in _SETTINGS_OF_A_RUN:
+        if (old := saved["settings"].get(name)) != new["settings"].get(name):
+            return f"its runs have {name} = {old}, not {new['settings'].get(name)}"
     for kind, entry in (("game", game), ("learner", learner)):
         match = next((other for other in new[f"{kind}s"] if other["name"] == entry["name"]), None)
         if match is None:
@@ -189,7 +204,4 @@ def _difference(saved: Record, new: Record, game: Record, learner: Record, seed:
             )
     if seed not in new["settings"]["seeds"]:
         return f"it has runs with seed {seed}, which this one lacks"
-    for name in _SETTINGS_OF_A_RUN:
-        if (old := saved["settings"].get(name)) != new["settings"].get(name):
-            return f"its runs have {name} = {old}, not {new['settings'].get(name)}"
     return None

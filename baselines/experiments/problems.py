@@ -2,9 +2,12 @@
 
 import hashlib
 import math
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -48,8 +51,13 @@ class Problem(ABC):
         """Return what `source` stands for here. A `FeedbackError` skips it, with a note."""
 
     @abstractmethod
-    def play(self, entrant: Entrant, seeds: list[int], progress: Progress) -> list[Record]:
-        """Play one run for each seed, and return what the results folder keeps of each."""
+    def play(
+        self, entrant: Entrant, seeds: list[int], progress: Progress, checkpoint: Path | None
+    ) -> list[Record]:
+        """Play one run for each seed, and return what the results folder keeps of each.
+
+        A training that can resume keeps its state in the file `checkpoint`.
+        """
 
     def batch_size(self, entrant: Entrant) -> int:
         """Return how many seeds are played at once."""
@@ -102,7 +110,9 @@ class GameProblem(Problem):
 
         return reference_record(self.name, self.game) | network_record(self.game)
 
-    def play(self, entrant: Entrant, seeds: list[int], progress: Progress) -> list[Record]:
+    def play(
+        self, entrant: Entrant, seeds: list[int], progress: Progress, checkpoint: Path | None
+    ) -> list[Record]:
         run = self._run(entrant, seeds, progress)
         return [self._record(entrant, run, index) for index in range(len(seeds))]
 
@@ -139,6 +149,8 @@ class GameProblem(Problem):
 
         record = curves(default_rounds(as_scenario(self.game), length))
         record["counts"] = values("counts", run.counts, record["rounds"])
+        if self.game.n_populations == 1:
+            record["centroids"] = values("centroids", run.centroids, record["rounds"])
         record["even"] = curves(even_rounds(length))
         record["tail"] = {name: values(name, array) for name, array in run.tail_metrics.items()}
         if isinstance(entrant, Mixture):
@@ -167,11 +179,13 @@ class TaskProblem(Problem):
     task: tasks.Task
 
     def __post_init__(self) -> None:
-        self.splits, self.note = ["test", "transfer"], None
-        try:
-            self.task.scenario("transfer")
-        except OSError as error:  # a real city, on a machine that cannot download it
-            self.splits, self.note = ["test"], f"transfer is left out, as {error}"
+        self.splits, self.note = [self.settings["split"]], None
+        if self.splits == ["test"]:
+            try:
+                self.task.scenario("transfer")
+                self.splits.append("transfer")
+            except OSError as error:  # a real city, on a machine that cannot download it
+                self.note = f"transfer is left out, as {error}"
 
     def describe(self) -> Record:
         task, scored = self.task, self.task.scenario(self.splits[0])
@@ -195,16 +209,17 @@ class TaskProblem(Problem):
     def entrant(self, source: object) -> Entrant:
         return tasks.entrant_of(self.task, source)
 
-    def play(self, entrant: Entrant, seeds: list[int], progress: Progress) -> list[Record]:
+    def play(
+        self, entrant: Entrant, seeds: list[int], progress: Progress, checkpoint: Path | None
+    ) -> list[Record]:
         (seed,), (main, *others) = seeds, self.splits
         record: Record = {}
         if isinstance(entrant, Trainer):
-            training = tasks.train(self.task, entrant, seed, self.settings["budget"])
-            entrant = self.entrant(training.policy)
-            record["training"] = {
-                "steps": training.steps.tolist(),
-                "scores": _json(training.scores),
-            }
+            budget = self.settings["budget"]
+            training = tasks.train(self.task, entrant, seed, budget)
+            entrant, record["policy"] = self.entrant(training.policy), _saved(training.policy)
+            curve = {"steps": training.steps.tolist(), "scores": _json(training.scores)}
+            record["training"] = curve
         record["splits"] = {main: self._score(entrant, main, seed)}
         if others and self._can_transfer(entrant):
             try:
@@ -225,6 +240,16 @@ class TaskProblem(Problem):
         sizes = {self.task.scenario(split).n_players for split in self.splits}
         has_ids = PARTS["id"] in parts_of(entrant.observation or ())
         return not (is_frozen and has_ids and len(sizes) > 1)
+
+
+def _saved(policy: object) -> bytes | None:
+    """Return the file that a trained policy's `save` writes; None if it cannot be saved."""
+    # An SB3 model with classes of the user's own raises TypeError, since a file holds no code.
+    with tempfile.TemporaryDirectory() as folder, suppress(TypeError):
+        if save := getattr(policy, "save", None):
+            save(path := Path(folder, "policy.safetensors"))
+            return path.read_bytes()
+    return None
 
 
 def _json(values: Iterable[float]) -> list[float | None]:

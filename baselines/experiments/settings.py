@@ -226,6 +226,7 @@ class Experiment:
     suite: str | None = None
     seeds: Annotated[list[Seed], BeforeValidator(_seeds), AfterValidator(_distinct)]
     budget: Annotated[Count, Field(le=10**12)] | None = None
+    split: str | None = None
     rounds: Annotated[Count, Field(le=10**9)] = 3000
     metrics: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
     target: str | None = None
@@ -238,7 +239,17 @@ class Experiment:
             raise ValueError("regret is a metric per player; cce_gap is its maximum")
         if self.budget and not self.tasks:
             raise ValueError("budget is for trainers on tasks; on games they play the rounds")
+        if self.split is not None and not self.tasks:
+            raise ValueError("split is for tasks; a game has no splits")
+        if self.tasks:
+            split = self.split or ("validation" if self._has_sweep() else "test")
+            vars(self)["split"] = checks.lookup("split", split, {x: x for x in tasks.SPLITS})
         get_engine(self.engine, self.device)
+
+    def _has_sweep(self) -> bool:
+        """Say whether two learners' spec strings differ only in their options' numbers."""
+        texts = {source for source in self.learners.values() if isinstance(source, str)}
+        return len({re.sub(f"={_NUMBER}", "=", text) for text in texts}) < len(texts)
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
@@ -261,7 +272,7 @@ class Experiment:
             )
         own = cls(**{"seeds": 5} | base | chosen)
         if suite:
-            whole, fixed = cls(**base), ("games", "tasks", "rounds", "seeds", "budget")
+            whole, fixed = cls(**base), ("games", "tasks", "rounds", "seeds", "budget", "split")
             is_same = all(getattr(own, name) == getattr(whole, name) for name in fixed)
             vars(own)["suite"] = suite if is_same else f"{suite} (modified)"
         return own
@@ -273,7 +284,8 @@ class Experiment:
         """
         common = {"suite": self.suite, "seeds": self.seeds}
         if self.tasks:
-            return common | {"tasks": [*self.tasks], "budget": self.budget or tasks.BUDGET}
+            budget = self.budget or tasks.BUDGET
+            return common | {"tasks": [*self.tasks], "budget": budget, "split": self.split}
         reported = Counter(x for game in games for x in as_scenario(game).stacked.default_metrics)
         shared = [name for name, times in reported.items() if times == len(games)]
         ranked = [] if self.rank_by in RANKINGS else [self.rank_by]

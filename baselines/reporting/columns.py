@@ -1,6 +1,5 @@
 """Tables and their columns. A column of numbers is one quantity over one window of the rounds."""
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -50,7 +49,7 @@ class Column(NamedTuple):
         ('0.988', '0.000123', '-16.923')
         """
         if value is None or not math.isfinite(value):
-            return NOTHING
+            return "not counted" if self == STEPS else NOTHING
         return format(value, self.format if abs(value) < 999 or "," in self.format else "z.7g")
 
     def as_shown(self, value: float) -> float:
@@ -71,6 +70,11 @@ def columns_of(name: str) -> list[Column]:
     return [column_of(name, window) for window in ((LATE, WHOLE) if has_history else (LAST,))]
 
 
+def split_score(split: str) -> Column:
+    """Return the column of the score on a task's split."""
+    return Column("score", split, split, SCORE_FORMAT)
+
+
 def text_columns(*names: str) -> list[Column]:
     return [Column(name, name) for name in names]
 
@@ -83,7 +87,7 @@ def with_ends(key: str) -> list[str]:
 LEARNER, SEES = text_columns("learner", "sees")
 RANK = Column("rank", "rank", format=",.0f")
 SCORE, WELFARE = column_of("score", LATE), column_of("mean_welfare", LATE)
-TEST, TRANSFER = (Column("score", split, split, SCORE_FORMAT) for split in ("test", "transfer"))
+STEPS = Column("steps", "steps", "trained", ",.0f")
 ROUNDS = Column("rounds", "rounds_to_target", "to target", ",.0f")
 SECONDS = Column("seconds", "seconds", "per run", "z.3g")
 
@@ -93,6 +97,7 @@ class Table:
     """Rows that map the columns' keys to values. Nothing is escaped yet.
 
     Attributes:
+        note: What a reader must know. `details` is the rest, which a terminal leaves out.
         main: The column that matters most.
         n_labels: How many columns, from the left, name a row.
     """
@@ -103,6 +108,11 @@ class Table:
     note: str = ""
     main: Column | None = None
     n_labels: int = 1
+    details: str = ""
+
+    @property
+    def caption(self) -> str:
+        return f"{self.note} {self.details}".strip()
 
     def cell(self, row: Record, column: Column) -> tuple[str, str]:
         """Return a value as text, and its interval or another aside."""
@@ -114,23 +124,26 @@ class Table:
             aside = f"{aside} {row['reached_target']:.0%} reach it".strip()
         return column.text(value), aside
 
-    def texts(self, column: Column) -> list[str]:
-        """Return a column's cells as plain text. Only the main one keeps its asides."""
+    def texts(self, column: Column, in_full: bool = False) -> list[str]:
+        """Return a column's cells. The main one has intervals, and `in_full` so has every score."""
         cells = [self.cell(row, column) for row in self.rows]
-        return [" ".join(cell).strip() if column == self.main else cell[0] for cell in cells]
+        has_aside = column == self.main or (in_full and column.format == SCORE_FORMAT)
+        return [" ".join(cell).strip() if has_aside else cell[0] for cell in cells]
 
-    def text_rows(self) -> list[tuple[str, ...]]:
-        return list(zip(*map(self.texts, self.columns), strict=True))
+    def text_rows(self, in_full: bool = False) -> list[tuple[str, ...]]:
+        return list(zip(*(self.texts(column, in_full) for column in self.columns), strict=True))
+
+    def without(self, column: Column) -> "Table":
+        return replace(self, columns=[other for other in self.columns if other != column])
 
     def parts(self, room: int, width: Callable[[Column], int] = lambda column: 1) -> list["Table"]:
         """Split the columns into tables that each fit `room`.
 
-        Every part names its rows, which takes none of the room. A metric's windows stay together.
+        Every part names its rows, which takes none of the room.
         """
         parts: list[list[Column]] = [[]]
-        for _, windows in itertools.groupby(self.columns[self.n_labels :], lambda x: x.name):
-            together = list(windows)
-            if parts[-1] and sum(map(width, parts[-1] + together)) > room:
+        for column in self.columns[self.n_labels :]:
+            if parts[-1] and sum(map(width, [*parts[-1], column])) > room:
                 parts.append([])
-            parts[-1] += together
+            parts[-1].append(column)
         return [replace(self, columns=self.columns[: self.n_labels] + part) for part in parts]

@@ -53,9 +53,9 @@ def markdown(table: Table) -> str:
     """Return a heading, the table and its note."""
     header = list(map(str, table.columns))
     rules = ["--:" if column.format else ":--" for column in table.columns]
-    rows = [[_markdown_text(cell) for cell in row] for row in table.text_rows()]
+    rows = [[_markdown_text(cell) for cell in row] for row in table.text_rows(in_full=True)]
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rules, *rows))
-    return f"## {_markdown_text(table.title)}\n\n{lines}\n\n{paragraph([table.note])}"
+    return f"## {_markdown_text(table.title)}\n\n{lines}\n\n{paragraph([table.caption])}"
 
 
 def paragraph(sentences: list[str]) -> str:
@@ -68,10 +68,10 @@ def latex(table: Table) -> str:
     """Return a `table` environment, which needs the packages booktabs and adjustbox."""
     title, names = table.title.translate(_LATEX), [column.name for column in table.columns]
     is_number = [bool(column.format) for column in table.columns]
-    rows = [names, [column.window for column in table.columns], *table.text_rows()]
+    rows = [names, [column.window for column in table.columns], *table.text_rows(in_full=True)]
     lines = [" & ".join(map(_latex_text, row, is_number)) + r" \\" for row in rows]
     return _LATEX_TABLE.format(
-        caption=f"{title}. {_latex_text(table.note, has_numbers=True)}",
+        caption=f"{title}. {_latex_text(table.caption, has_numbers=True)}",
         label=file_name(table.title),
         columns="".join("r" if one else "l" for one in is_number),
         head="\n".join(lines[:2]),
@@ -100,42 +100,43 @@ def _latex_text(text: str, has_numbers: bool) -> str:
 def marl_eval(results: Results) -> Record:
     """Return environment -> game -> learner -> seed -> step -> metrics.
 
-    marl-eval needs the same runs for everyone, so learners with missing runs are left out, and it
-    takes steps to be evenly spaced. `absolute_metrics` are those of the last fifth of the rounds.
+    marl-eval needs the same runs for everyone, so learners with missing runs are left out, and on
+    tasks all that the ranking leaves out. It takes steps to be evenly spaced.
     """
-    unfinished = set(results.missing["learner"])
-    scored = len(results.scored_games) == len(results.reference_records)
+    learners, games = set(results.learners) - set(results.missing["learner"]), results.played_games
+    if results.on_tasks:
+        learners, games = set(results.ranking.get("learner", ())), results.ranked_games
     # It refuses a comma in the name of an algorithm.
     game_keys, learner_keys = _keys(results.games), _keys(results.learners, comma=";")
-    rounds = even_rounds(results.settings["rounds"])
-
-    def step(game: str, metrics: dict[str, float]) -> Record:
-        # marl-eval's plots default to a metric named "return".
-        values = metrics | {"return": metrics["mean_welfare"]}
-        if scored:
-            values["score"] = results.score(game, metrics["mean_welfare"])
-        return {name: [value] for name, value in values.items()}
-
-    def steps(run: Record) -> Record:
-        # Only runs of 0.1, which have no evenly spaced rounds, are really interpolated.
-        recorded = run.get("even", run)
-        curves = {
-            name: np.interp(rounds, recorded["rounds"], values)
-            for name, values in recorded["metrics"].items()
-        }
-        curve = {
-            f"step_{index + 1}": {"step_count": round_}
-            | step(run["game"], {name: values[index] for name, values in curves.items()})
-            for index, round_ in enumerate(rounds)
-        }
-        return curve | {"absolute_metrics": step(run["game"], run["tail"])}
-
-    games: dict[str, Record] = {}
+    data: dict[str, Record] = {}
     for (game, learner), runs in results.runs.items():
-        if learner not in unfinished:
-            by_seed = {f"seed_{run['seed']}": steps(run) for run in runs}
-            games.setdefault(game_keys[game], {})[learner_keys[learner]] = by_seed
-    return {"mce_envs": games}
+        if learner in learners and game in games:
+            by_seed = {f"seed_{run['seed']}": _marl_eval_run(results, run) for run in runs}
+            data.setdefault(game_keys[game], {})[learner_keys[learner]] = by_seed
+    return {"mce_envs": data}
+
+
+def _marl_eval_run(results: Results, run: Record) -> Record:
+    """Return a run's steps, and its final values. marl-eval's plots look for a "return"."""
+    if results.on_tasks:
+        final = {"score": run["splits"][results.rank_by.window]["score"]}
+        steps = even_rounds(results.settings["budget"])[1::2]
+        recorded, scores = (run.get("training", {}).get(key) for key in ("steps", "scores"))
+        # What has no learning curve is level at its score.
+        curves = {"score": np.interp(steps, recorded or [0], scores or [final["score"]])}
+    else:
+        # Only runs of 0.1, which have no evenly spaced rounds, are really interpolated.
+        steps, even = even_rounds(results.settings["rounds"]), run.get("even", run)
+        curves = {name: np.interp(steps, even["rounds"], x) for name, x in even["metrics"].items()}
+        final = dict(run["tail"])
+    for values in (curves, final):
+        values["return"] = values["score" if results.on_tasks else "mean_welfare"]
+        if "score" not in values and results.scored_games == results.played_games:
+            values["score"] = results.score(run["game"], values["return"])
+    return {
+        f"step_{k + 1}": {"step_count": step} | {name: [x[k]] for name, x in curves.items()}
+        for k, step in enumerate(steps)
+    } | {"absolute_metrics": {name: [x] for name, x in final.items()}}
 
 
 def _keys(entries: dict[str, Record], comma: str = ",") -> dict[str, str]:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from mce_envs.baselines import stats
 from mce_envs.baselines.experiments.folder import Record
@@ -108,16 +109,18 @@ def _mean_curves(axes: Axes, rows: pd.DataFrame, x: str, y: str, styles: Styles)
 
 
 def task_curves(by_round: pd.DataFrame, training: pd.DataFrame, styles: Styles) -> Figure:
-    """A task's score in each round of the test episodes, beside the trainers' learning curves."""
+    """A task's score in each round of the scored episodes, beside the trainers' learning curves."""
     legend = {learner: styles[learner].stroke for learner in by_round["learner"]}
-    figure, grid = ax.panels(3.0, legend, ncols=1 + bool(len(training)), wspace=0.2)
-    axes = figure.add_subplot(grid[0], title="score of each round (test)", xlabel="round")
+    kinds = training.groupby("scored_on")  # Curves that mean different things share no panel.
+    figure, grid = ax.panels(3.0, legend, ncols=1 + len(kinds), wspace=0.2)
+    title = f"score of each round ({by_round['split'].iloc[0]})"
+    axes = figure.add_subplot(grid[0], title=title, xlabel="round")
     _scale(axes, "y", col.SCORE, _mean_curves(axes, by_round, "round", "score", styles))
-    if len(training):
-        axes = figure.add_subplot(grid[1], title="learning curve (train)", xlabel="agent-steps")
-        axes.xaxis.set_major_formatter("{x:,.0f}")
-        axes.locator_params("x", nbins=5)
-        _scale(axes, "y", col.SCORE, _mean_curves(axes, training, "steps", "score", styles))
+    for place, (scored_on, rows) in enumerate(kinds, 1):
+        axes = figure.add_subplot(grid[place], title=f"learning curve ({scored_on})")
+        axes.set_xlabel("agent-steps")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        _scale(axes, "y", col.SCORE, _mean_curves(axes, rows, "steps", "score", styles))
     return figure
 
 
@@ -164,13 +167,13 @@ class GameFigures:
             ax.gap_axis(axes, "y", gaps[:, 0], self.references["gap_unit"])
         return figure
 
-    def loads(self) -> Figure:
-        """One strip per learner: the share of players on each action, in the first seed's run."""
+    def strips(self, key: str, title: str) -> Figure:
+        """One strip per learner: the "counts" or "centroids" over time, in the first seed's run."""
         figure, grid = ax.panels(0.3 + 0.45 * len(self.runs), left=ax.name_margin(self.runs))
-        axes = figure.add_subplot(grid[0], title="share of players on each action")
+        axes = figure.add_subplot(grid[0], title=title)
         last, spaced = self.curves["round"].max(), np.linspace if self.has_changes else np.geomspace
         moments = spaced(1, max(last, 2), _STRIP_COLUMNS)
-        image = np.concatenate([strip(runs[0], moments) for runs in self.runs.values()])
+        image = np.concatenate([strip(runs[0], key, moments) for runs in self.runs.values()])
         # The image is even along the axis, so it lies in the frame's own coordinates.
         place: Record = {"extent": (0, 1, 0, 1), "transform": axes.transAxes}
         axes.imshow(image, aspect="auto", interpolation="none", **place)
@@ -267,19 +270,22 @@ class GameFigures:
             ax.score_axis(axes, which, np.concatenate([shown, heights]))
 
 
-def strip(run: Record, moments: Floats) -> Floats:
-    """Return stacked shares as pixels: a bar at each recorded round, and white between them.
+def strip(run: Record, key: str, moments: Floats) -> Floats:
+    """Return a run's "counts" or "centroids" as pixels of stacked shares, a column per moment.
 
-    Loads may change in every round, so no recorded round can stand for its neighbours.
+    A centroid moves slowly, so it is interpolated. Loads may change in every round, so each
+    recorded round is a bar, with white between the bars.
     """
-    rounds = np.array(run["rounds"])
-    nearest = np.abs(np.log(moments[:, None] / rounds)).argmin(axis=1)
-    distance = np.abs(np.arange(len(moments)) - np.searchsorted(moments, rounds)[nearest])
-    is_recorded = (moments.round() == rounds[nearest]) | (distance <= _BAR_REACH)
-    totals = np.cumsum(run["counts"], axis=1)  # (k, m)
+    rounds, totals = np.array(run["rounds"]), np.cumsum(run[key], axis=1)  # (k,) and (k, m)
+    if key == "centroids":
+        totals, is_shown = np.transpose([np.interp(moments, rounds, x) for x in totals.T]), True
+    else:
+        nearest = np.abs(np.log(moments[:, None] / rounds)).argmin(axis=1)
+        distance = np.abs(np.arange(len(moments)) - np.searchsorted(moments, rounds)[nearest])
+        is_recorded = (moments.round() == rounds[nearest]) | (distance <= _BAR_REACH)
+        totals, is_shown = totals[nearest], is_recorded[:, None]
     levels = (np.arange(_STRIP_PIXELS)[::-1] + 0.5) / _STRIP_PIXELS
     actions = np.array([np.searchsorted(total, levels * total[-1]) for total in totals]).T
     palette = 0.75 * np.array([to_rgb(colour) for colour in ax.COLOURS]) + 0.25
     margin = (_STRIP_GAP // 2,) * 2, (0, 0), (0, 0)
-    pixels = np.where(is_recorded[:, None], palette[actions[:, nearest] % len(palette)], 1)
-    return np.pad(pixels, margin, constant_values=1)
+    return np.pad(np.where(is_shown, palette[actions % len(palette)], 1), margin, constant_values=1)

@@ -7,12 +7,18 @@ import pandas as pd
 
 from mce_envs import specs
 from mce_envs.agents.mixtures import is_mixture
-from mce_envs.baselines.reporting.columns import ROUNDS, WELFARE, Column
+from mce_envs.baselines.reporting.columns import ROUNDS, WELFARE, columns_of
 from mce_envs.baselines.reporting.results import Results, ranked
-from mce_envs.baselines.reporting.tables import count
+from mce_envs.baselines.reporting.tables import count, span
 from mce_envs.registry import GAMES
 
 _ONE_SEED = "One seed cannot tell a better learner from a lucky one, so there is no winner to name."
+# For each gap: the share of the gap unit that it must end within, and what that means.
+_EQUILIBRIA = {
+    "pure_ne_gap": (0, "Played a pure Nash equilibrium in the last round"),
+    "ne_gap": (0.01, "Reached a Nash equilibrium in frequencies (to 1% of the gap unit)"),
+    "mce_gap": (0.01, "Reached a mean-centric equilibrium in frequencies (to 1% of the gap unit)"),
+}
 _NAMED = 4  # learners in one sentence
 _CROWD = 0.9  # of the players, on one action
 
@@ -22,8 +28,9 @@ def findings(results: Results) -> list[str]:
     if not results.runs:
         return ["No run has finished yet."]
     if results.on_tasks:
-        verdicts = (text for task in results.played_games for text in _verdicts(results, task))
-        return [*dict.fromkeys(verdicts), *results.notes()]
+        games = [None] * (len(results.ranked_games) > 1) + results.played_games
+        verdicts = dict.fromkeys(text for game in games for text in _verdicts(results, game))
+        return [*verdicts, *_which_split(results), *results.notes()]
     if len(results.games) == 1:
         return game_findings(results, *results.games)
     sizes = [game["n_players"] for game in results.games.values()]
@@ -32,6 +39,7 @@ def findings(results: Results) -> list[str]:
         f"The {len(sizes)} games have {players}.",
         *_games_left_out(results),
         *_verdicts(results, None),
+        *_equilibria(results, results.finals),
         *_worse_than_random_in_games(results),
     ]
 
@@ -45,6 +53,7 @@ def game_findings(results: Results, game: str) -> list[str]:
         _description(results, game),
         _stakes(results, game),
         *_verdicts(results, game),
+        *_equilibria(results, results.finals.query("game == @game")),
         *_worse_than_random(results, game, table),
         *_inertia(results, table),
     ]
@@ -76,7 +85,7 @@ def _verdicts(results: Results, game: str | None) -> Iterator[str]:
     if table["rank"].count() > 1 and np.isfinite(first[by.key]).any():
         verdict = "ranks first" if len(first) == 1 else "share the first rank"
         where = f" on {game}" * results.on_tasks if game else f" across {results.kind}s"
-        yield f"{_names(first['learner'])} {verdict}{where} by {by}, at {_span(first, by)}."
+        yield f"{_names(first['learner'])} {verdict}{where} by {by}, at {span(first[by.key], by)}."
         if game is None and len(first) == 1:
             pair = results.improvement.iloc[0]
             yield (
@@ -87,10 +96,29 @@ def _verdicts(results: Results, game: str | None) -> Iterator[str]:
         yield _fastest(results, table)
 
 
-def _span(rows: pd.DataFrame, by: Column) -> str:
-    """Return "0.95" or "0.93 to 0.95"."""
-    values = rows[by.key][np.isfinite(rows[by.key])]
-    return " to ".join(dict.fromkeys(map(by.text, (values.min(), values.max()))))
+def _which_split(results: Results) -> Iterator[str]:
+    if results.rank_by.window == "validation":
+        yield "These scores are for tuning. Score the setting that you choose with --split test."
+
+
+def _equilibria(results: Results, finals: pd.DataFrame) -> Iterator[str]:
+    """Say who reached each kind of equilibrium, and in how many of the runs in `finals`."""
+    fixed = {
+        game: record["gap_unit"]
+        for game, record in results.reference_records.items()
+        if not results.games[game].get("scenario", {}).get("changes")
+    }
+    finals = finals[finals["game"].isin(fixed)]
+    for gap, (share, claim) in _EQUILIBRIA.items():
+        if gap in results.gaps and len(finals):
+            is_reached = finals[columns_of(gap)[-1].key] <= share * finals["game"].map(fixed)
+            tally = is_reached.groupby(finals["learner"], sort=False).agg(["sum", "size"])
+            listed = [
+                f"{_names(rows.index)} in {reached:,} of {count(runs, 'run')}"
+                for (reached, runs), rows in reversed([*tally.groupby(["sum", "size"])])
+                if reached
+            ]
+            yield f"{claim}: {'; '.join(listed) or 'nobody'}."
 
 
 def _games_left_out(results: Results) -> Iterator[str]:
@@ -126,7 +154,8 @@ def _fastest(results: Results, table: pd.DataFrame) -> str:
     others = f"; {_do(never, 'miss', 'misses')} it too often to be timed" if len(never) else ""
     return (
         f"{_do(first['learner'], 'reach', 'reaches')} the target {results.target} "
-        f"{'soonest, ' * (len(table) > len(first))}in round {_span(first, ROUNDS)}{others}."
+        f"{'soonest, ' * (len(table) > len(first))}in round "
+        f"{span(first[ROUNDS.key], ROUNDS)}{others}."
     )
 
 

@@ -36,9 +36,10 @@ def write_report(results: Results, jobs: int = 1) -> Path:
         "summary.csv": exports.csv(results.summary),
         "tables.md": "\n".join([exports.paragraph(sentences), *map(exports.markdown, every)]),
         "tables.tex": "\n".join([exports.LATEX_PREAMBLE, *map(exports.latex, every)]),
+        "marl_eval.json": json.dumps(exports.marl_eval(results), allow_nan=False),
     }
-    if not results.on_tasks:
-        texts["marl_eval.json"] = json.dumps(exports.marl_eval(results), allow_nan=False)
+    if results.on_tasks:
+        texts["learning_curves.csv"] = exports.csv(results.learning_curves)
     for name, text in texts.items():
         # The byte-order mark is what makes a spreadsheet read other alphabets as UTF-8.
         marked = name.endswith(".csv") and not text.isascii()
@@ -72,7 +73,7 @@ def write_report(results: Results, jobs: int = 1) -> Path:
 def _drawings(results: Results, styles: figures.Styles) -> Drawings:
     drawings: Drawings = {}
     # If no run reached the target that is ranked, there is nothing to draw.
-    if len(results.games) > 1 and not results.on_tasks and not results.profiles.empty:
+    if len(results.games) > 1 and not results.profiles.empty:
         by = results.ranked_column()
         drawings["ranking"] = partial(figures.ranking, results.ranking, by, styles)
         drawings["profiles"] = partial(figures.profiles, results.profiles, by, styles)
@@ -88,7 +89,7 @@ def _drawings_of_game(results: Results, game: str, styles: figures.Styles) -> Dr
     frames = results.summary, results.curves, results.learning_curves
     summary, curves, training = (frame[frame[results.kind] == game] for frame in frames)
     if results.on_tasks:
-        by_round = curves.query("split != 'transfer'")
+        by_round = curves[curves["split"] == results.rank_by.window]
         return {"curves": partial(figures.task_curves, by_round, training, styles)}
     entry, references = results.games[game], results.reference_records[game]
     runs = {learner: runs for (name, learner), runs in results.runs.items() if name == game}
@@ -102,5 +103,9 @@ def _drawings_of_game(results: Results, game: str, styles: figures.Styles) -> Dr
         if "ends" in network:
             drawings["map"] = own.maps
     elif entry["n_populations"] == 1:  # Otherwise an action's number has several meanings.
-        drawings["loads"] = own.loads
+        drawings["loads"] = partial(own.strips, "counts", "share of players on each action")
+    if all("centroids" in first for first, *_ in runs.values()):
+        drawings["centroid"] = partial(
+            own.strips, "centroids", "centroid: each action's share so far"
+        )
     return drawings

@@ -4,33 +4,24 @@ import itertools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from mce_envs import checks, networks, specs
-from mce_envs.agents import LEARNERS
-from mce_envs.baselines import stats
+from mce_envs import checks, networks, specs, tasks
+from mce_envs.baselines import stats, trainers
+from mce_envs.baselines.experiments.fingerprints import RULES
 from mce_envs.baselines.experiments.folder import Folder, Record, read_json
 from mce_envs.baselines.experiments.settings import RANKINGS, Target, gaps_among
 from mce_envs.baselines.reporting import columns as col
-from mce_envs.baselines.reporting.columns import ROUNDS, SCORE, WELFARE, Column, with_ends
+from mce_envs.baselines.reporting.columns import ROUNDS, SCORE, STEPS, WELFARE, Column, with_ends
+from mce_envs.baselines.reporting.leaderboard import leaderboard
 
 Welfare = TypeVar("Welfare", float, stats.Floats)
 
-LEADERBOARD = Path(__file__).with_name("leaderboard.csv")
 _NOT_PLAYED = "not played yet"
 _THRESHOLDS = 200
-
-
-def leaderboard() -> pd.DataFrame:
-    """Return the published scores: one row per task and entrant, with 95% intervals.
-
-    `spec` names the entrant, `runs` counts its seeds, and `test_seed_0` is the first one's score.
-    """
-    return pd.read_csv(LEADERBOARD)
 
 
 def score(references: Record, welfare: Welfare) -> Welfare:
@@ -48,20 +39,18 @@ def score(references: Record, welfare: Welfare) -> Welfare:
     return (welfare - random) / (optimum - random if equilibrium - random > noise else np.nan)
 
 
-def ranked(
-    table: pd.DataFrame, by: Column, eligible: pd.Series, noise: float = 0.0
-) -> pd.DataFrame:
+def ranked(table: pd.DataFrame, by: Column, eligible: pd.Series) -> pd.DataFrame:
     """Return `table`, best first, with a rank for each `eligible` row that has a value.
 
     A rank is 1 plus the number of rows that are clearly better: their whole interval is, in the
-    digits that are shown, and by more than `noise`. It is never better than the rank of the row
-    above, which a wide interval would otherwise allow. Rows without a rank come last.
+    digits that are shown. It is never better than the rank of the row above,
+    which a wide interval would otherwise allow. Rows without a rank come last.
     """
     table = table.assign(rank=eligible & table[by.key].notna())
     table = table.sort_values(["rank", by.key], ascending=[False, by.sign < 0], ignore_index=True)
     eligible, shown = table.pop("rank"), by.sign * table[with_ends(by.key)].map(by.as_shown)
     worst, best = shown.min(axis=1).to_numpy(), shown.max(axis=1).to_numpy()
-    better = np.sum(worst[eligible] > best[:, None] + noise, axis=1)
+    better = np.sum(worst[eligible] > best[:, None], axis=1)
     ranks = pd.Series(1 + better).cummax().where(eligible).astype("Int64")
     table.insert(table.columns.get_loc("learner"), "rank", ranks)
     return table
@@ -79,6 +68,7 @@ class Results:
         games, learners: The entries of comparison.json, by name.
         runs: The records of each (game, learner) that has any, in the order of the seeds.
         reference_records: The reference values of each game that has runs; tasks have none.
+        trainers: What `compare` has just played, by name. `policy` may need their code.
     """
 
     def __init__(
@@ -94,9 +84,10 @@ class Results:
         self.learners: dict[str, Record] = {one["name"]: one for one in self.manifest["learners"]}
         _fill_in_old_entries(self.games.values(), self.learners.values())
         self.runs: dict[tuple[str, str], list[Record]] = {}
-        for game, learner, seed in folder.finished(self.manifest):
+        for game, learner, seed in folder.saved(self.manifest):
             pair = game["name"], learner["name"]
             self.runs.setdefault(pair, []).append(read_json(folder.run_path(*pair, seed)))
+        self.trainers: dict[str, object] = {}
         self.played_games = list(dict.fromkeys(game for game, _ in self.runs))
         self.reference_records: dict[str, Record] = {
             name: read_json(folder.references_path(self.games[name]))
@@ -109,7 +100,8 @@ class Results:
         self.gaps = gaps_among(self.metrics)
         target = target or self.settings.get("target")
         self.target = Target.parse(target, self.metrics) if target else None
-        known = dict.fromkeys(RANKINGS, ROUNDS) | {"score": col.TEST if self.on_tasks else SCORE}
+        main = col.split_score(self.settings.get("split", "test")) if self.on_tasks else SCORE
+        known = dict.fromkeys(RANKINGS, ROUNDS) | {"score": main}
         known |= {name: col.columns_of(name)[-1] for name in self.metrics}
         rank_by = rank_by or self.settings.get("rank_by", "score")
         self.rank_by = checks.lookup("recorded quantity to rank by", rank_by, known)
@@ -127,8 +119,8 @@ class Results:
         """One row per run, with its seconds.
 
         On games it has the score, the metrics and the rounds to the target. A plain name holds the
-        last fifth of the rounds, and one after `whole_` the whole run. On tasks it has the score on
-        each split.
+        last fifth of the rounds, and one after `whole_` the whole run. On tasks it has the score
+        and the mean reward on each split, and the agent-`steps` of training that were counted.
         """
         keys = [column.key for column in self.measured] + ["seconds"]
         frame = self._frame(
@@ -174,13 +166,17 @@ class Results:
 
     @cached_property
     def learning_curves(self) -> pd.DataFrame:
-        """One row per trainer's run on a task and point: the agent-steps so far, and the score."""
+        """One row per trainer's run on a task and point: the agent-steps so far, and the score.
+
+        `scored_on` is "validation", or "training episodes", which include exploration.
+        """
 
         def rows(run: Record) -> Iterable[Sequence[object]]:
             training = run.get("training", {"steps": [], "scores": []})
-            return zip(training["steps"], training["scores"], strict=True)
+            on = "validation" if training.get("split") == "validation" else "training episodes"
+            return zip(training["steps"], training["scores"], itertools.repeat(on))
 
-        return self._frame(["steps", "score"], rows)
+        return self._frame(["steps", "score", "scored_on"], rows)
 
     @cached_property
     def references(self) -> pd.DataFrame:
@@ -229,20 +225,58 @@ class Results:
                 notes.append(f"{learner} observes ids, so it cannot play transfer's larger games.")
         return list(dict.fromkeys(notes))
 
+    # Trained policies.
+
+    def policy(self, task: str, learner: str, seed: int = 0, trainer: object = None) -> Any:
+        """Return the policy that a trainer learned on a task, given by its name or id.
+
+        A file holds no code. So if the folder was opened anew, the policy of a JAX trainer of your
+        own needs that `trainer`, as an object or a spec string.
+        """
+        task = task if task in self.games else tasks.get(task).id
+        checks.lookup("task", task, self.games)
+        checks.lookup("learner", learner, self.learners)
+        if not (path := self._folder.run_path(task, learner, seed, "policies")).is_file():
+            raise ValueError(
+                f"{self.path} keeps no policy of {learner} on {task} with seed {seed}; a policy is "
+                "kept only from a finished run of a trainer, and only if it has `save`"
+            )
+        return trainers.load(path)
+
+    def verify(self) -> pd.DataFrame:
+        """Score each kept policy of a standard task again. One row per run and split.
+
+        `matches` says whether the `stored` score and the one `found` now agree to 1e-6.
+        """
+
+        def rows(run: Record) -> Iterable[Sequence[object]]:
+            task, seed = run["game"], run["seed"]
+            if run.get("has_policy") and self.games[task]["standard"]:
+                policy = self.policy(task, run["learner"], seed)
+                for split, one in run["splits"].items():
+                    stored, found = one["score"], tasks.evaluate(task, policy, split, seed).score
+                    yield split, stored, found, abs(found - stored) <= 1e-6
+
+        return self._frame(["split", "stored", "found", "matches"], rows)
+
     # Means across seeds, and their ranks.
 
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row per game and learner, best first: means across seeds, with 95% intervals.
 
-        A learner that lacks runs has no rank, and on a task neither has one that reads the game.
+        A learner that lacks runs has no rank. On a task, neither has one that reads the game, nor
+        a trainer whose steps the package could not count.
         """
         own = self.standings["learner"].isin(self.learners)
         return self.standings[own].reset_index(drop=True)
 
     @cached_property
     def standings(self) -> pd.DataFrame:
-        """The rows of `summary`, among the leaderboard's main rows for the same standard tasks."""
+        """The rows of `summary`, among the leaderboard's main rows for the same standard tasks.
+
+        Those are its rules, and its trainers of the same budget. It has only "test" and "transfer".
+        """
         tables = []
         for game, finals in self.finals.groupby(self.kind, sort=False):
             rows = [
@@ -250,13 +284,13 @@ class Results:
                 for _, runs in finals.groupby("learner", sort=False)
             ]
             table, by = pd.DataFrame(rows), self.ranked_column(game)
-            if self.games[game].get("standard"):
+            if self.games[game].get("standard") and by.window == "test":
                 board = leaderboard().query("main and task == @game")
+                board = board[board["budget"].isna() | (board["budget"] == self.settings["budget"])]
                 board = board.assign(learner=board["learner"] + " (leaderboard)")
                 table = pd.concat([table, board.filter(table.columns)], ignore_index=True)
             unfinished = table["learner"].isin(self.missing.query("game == @game")["learner"])
-            noise = self._rounding(game, table[WELFARE.key].max()) if by.is_gap else 0
-            tables.append(ranked(table, by, ~unfinished & self._may_rank(table), noise))
+            tables.append(ranked(table, by, ~unfinished & self._may_rank(table)))
         nothing = pd.DataFrame(columns=[self.kind, "rank", "learner"])
         return pd.concat(tables or [nothing], ignore_index=True)
 
@@ -281,9 +315,11 @@ class Results:
         finished every run on all of them.
         """
         by, average = self.ranked_column(), stats.interquartile_mean_across_games
-        columns = [x for x in self.measured if x.name == "score" or x.is_gap or x in (by, ROUNDS)]
+        columns = [
+            x for x in self.measured if x.name == "score" or x.is_gap or x in (by, ROUNDS, STEPS)
+        ]
         table = pd.DataFrame([self._row(x, columns, average) for x in self._comparable.values()])
-        return ranked(table, by, self._may_rank(table), 1e-9) if len(table) else table
+        return ranked(table, by, self._may_rank(table)) if len(table) else table
 
     @cached_property
     def improvement(self) -> pd.DataFrame:
@@ -325,8 +361,13 @@ class Results:
 
     @property
     def ranked_games(self) -> list[str]:
-        """The games of the ranking: all that have runs, or those with a score if it needs one."""
-        return self.scored_games if self.ranked_column().name == "score" else self.played_games
+        """The games of the ranking: all that have runs, or those with a score if it needs one.
+
+        Of tasks, they are those that no learner with runs had to skip, if there are any.
+        """
+        games = self.scored_games if self.ranked_column().name == "score" else self.played_games
+        learners = {learner for _, learner in self.runs}
+        return [game for game in games if learners.isdisjoint(self.games[game]["skipped"])] or games
 
     def ranked_column(self, game: str | None = None) -> Column:
         """Return the column that ranks the learners in one game, or across games."""
@@ -346,12 +387,20 @@ class Results:
     def measured(self) -> list[Column]:
         """The columns that each run has a value in. Those of the whole run follow the others."""
         if self.on_tasks:
-            return [col.TEST, col.TRANSFER]
+            splits = [self.rank_by.window] + ["transfer"] * (self.rank_by.window == "test")
+            rewards = [Column("reward", f"{x}_reward", x, "z.4g") for x in splits]
+            return [
+                *itertools.chain(*zip(map(col.split_score, splits), rewards, strict=True)),
+                STEPS,
+            ]
         columns = [column for name in ("score", *self.metrics) for column in col.columns_of(name)]
         columns += [col.column_of("score", col.LAST)] * (self.rank_by.name == "welfare")
         return [*sorted(columns, key=lambda column: column.window == col.WHOLE), ROUNDS]
 
     def _value(self, run: Record, column: Column) -> float | None:
+        if column == STEPS:
+            untrained = [0 if self.learners[run["learner"]]["is_rule"] else None]
+            return (run.get("training", {}).get("steps") or untrained)[-1]
         if self.on_tasks:
             return run["splits"].get(column.window, {}).get(column.name)
         if column == ROUNDS:
@@ -360,24 +409,32 @@ class Results:
         if name == "score":
             name = "welfare" if column.window == col.LAST else "mean_welfare"
         value = run["metrics"][name][-1] if column.window == col.WHOLE else run["tail"][name]
+        if column.is_gap and abs(value) <= self._rounding(run):
+            return 0.0
         return self.score(run["game"], value) if column.name == "score" else value
 
     def _rounds_to_target(self, run: Record) -> float:
         if self.target is None:
             return np.nan
         level = self.target.in_game(self.reference_records[run["game"]]["gap_unit"])
-        level += self._rounding(run["game"], run["tail"]["mean_welfare"])  # so that 0 can be met
+        level += self._rounding(run)  # so that 0 can be met
         gaps = np.array(run["metrics"][self.target.metric])
         return float(stats.rounds_to_reach(np.array(run["rounds"]), gaps, level))
 
-    def _rounding(self, game: str, welfare: float) -> float:
+    def _rounding(self, run: Record) -> float:
         """Return the gap that is only rounding. A steep cost makes the gap unit too coarse."""
-        unit = self.reference_records[game]["gap_unit"]
-        return 1e-9 * min(unit, abs(welfare) or unit)
+        unit, size = (
+            self.reference_records[run["game"]]["gap_unit"],
+            abs(run["tail"]["mean_welfare"]),
+        )
+        return max(1e-9 * min(unit, size or unit), 1e-13 * size)
 
     def _may_rank(self, table: pd.DataFrame) -> pd.Series:
-        """Say which rows may have a rank: reading the game goes beyond any task's feedback."""
-        return ~(table["reads_game"] & self.on_tasks)
+        """Say which rows may have a rank: on tasks, those that keep to the feedback and budget."""
+        if not self.on_tasks:
+            return table["runs"] > 0
+        trains = [self.learners.get(name, {}).get("kind") == "trainer" for name in table["learner"]]
+        return ~table["reads_game"] & ~(table["steps"].isna() & np.array(trains))
 
     def _frame(
         self, columns: list[str], rows_of: Callable[[Record], Iterable[Sequence[object]]]
@@ -398,6 +455,9 @@ class Results:
         row = {"learner": entry["name"], "sees": entry["sees"], "runs": len(runs)}
         for column in columns:
             values, estimate = self._by_game(runs, column), np.full(3, np.nan)
+            if column == STEPS:  # a limit that every run has kept to, and no estimate
+                row["steps"] = values.max()
+                continue
             if not np.isnan(values).any():
                 estimate = np.array((stats.typical_rounds if column == ROUNDS else average)(values))
             estimate[1] = np.maximum(estimate[1], 0 if column.is_gap else -np.inf)
@@ -442,5 +502,6 @@ def _fill_in_old_entries(games: Iterable[Record], learners: Iterable[Record]) ->
             is_network = networks.is_spec(specs.parse(source)[0]) or "NetworkGame" in source
             game["n_populations"] = None if is_network or "n_pairs" in source else 1
     for learner in learners:
-        built_in = LEARNERS.get(learner["source"].partition(":")[0])
-        learner.setdefault("needs_game", built_in is not None and built_in.needs_game)
+        rule = RULES.get(learner["source"].partition(":")[0])
+        learner.setdefault("needs_game", rule is not None and rule.needs_game)
+        learner.setdefault("is_rule", rule is not None)

@@ -1,6 +1,7 @@
 """What the command line shows: tables, the progress bar, and errors on one line."""
 
 import sys
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -9,10 +10,9 @@ import rich.progress
 import rich.table
 from rich.console import Console
 
-from mce_envs.baselines.reporting.columns import Column, Table
+from mce_envs.baselines.reporting.columns import RANK, Column, Table
 
-_UNLIMITED_WIDTH = 10_000
-_LABELS_WIDTH = 30  # in a narrow terminal, longer names fold
+_WIDTH = 100  # of a pipe, and the most of a terminal that is used
 
 
 def print_error(text: str) -> None:
@@ -21,16 +21,19 @@ def print_error(text: str) -> None:
 
 
 def show_table(table: Table) -> None:
-    """Print a table and its note. A narrow terminal gets a few columns at a time."""
+    """Print a table and its note, a few columns at a time.
+
+    Of a ranking it prints only the columns that fit; the report has the rest.
+    """
 
     def width(column: Column) -> int:
         return 2 + max(map(len, [column.name, column.window, *table.texts(column)]))
 
     console = _console()
     console.print(f"\n{table.title}", style="bold")
-    full = None if console.is_terminal else _UNLIMITED_WIDTH  # A pipe gets one line per row.
-    labels = min(sum(map(width, table.columns[: table.n_labels])), _LABELS_WIDTH)
-    for index, part in enumerate(table.parts((full or console.width) - labels, width)):
+    labels = min(sum(map(width, table.columns[: table.n_labels])), console.width // 2)  # or fold
+    parts = table.parts(console.width + 2 - labels, width)
+    for index, part in enumerate(parts[:1] if RANK in table.columns else parts):
         grid = rich.table.Table(
             box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
         )
@@ -40,14 +43,16 @@ def show_table(table: Table) -> None:
             grid.add_column(header, justify=justify, no_wrap=is_number, overflow="fold")
         for row in part.text_rows():
             grid.add_row(*row)
-        _console(width=full).print(*[""] * bool(index), grid)
+        console.print(*[""] * bool(index), grid)
     if table.note:
         console.print(table.note, style="dim")
 
 
-def show_text(text: str) -> None:
-    console = _console()
-    console.print(f"\n{text}", soft_wrap=not console.is_terminal)
+def show_sentences(sentences: list[str]) -> None:
+    """Print each sentence from the start of a line."""
+    width = _console().width
+    for sentence in sentences:
+        print(textwrap.fill(sentence, width, subsequent_indent="  ", break_on_hyphens=False))
 
 
 @contextmanager
@@ -65,6 +70,8 @@ def progress_bar(unit: str, total: int | None) -> Iterator[Callable[[float], Non
         yield lambda done: bar.update(task, completed=done)
 
 
-def _console(stderr: bool = False, width: int | None = None) -> Console:
+def _console(stderr: bool = False) -> Console:
     # Names come from users, so nothing in them is markup.
-    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    console.width = min(console.width, _WIDTH) if console.is_terminal else _WIDTH
+    return console

@@ -1,17 +1,13 @@
 import hashlib
 import re
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from mce_envs import networks
 from mce_envs.agents import entrants
-from mce_envs.baselines import Results
 from mce_envs.baselines.cli import main
-from mce_envs.baselines.reporting.tables import of_game
-from mce_envs.baselines.reporting.terminal import show_table
 from mce_envs.registry import GAMES, make_game
 
 
@@ -47,15 +43,6 @@ def test_run_says_how_a_network_was_read(command):
     assert command(f"run --game {city} --rounds 2")[1].startswith(make_game(city).summary)
 
 
-def test_a_narrow_terminal_gets_whole_names_and_numbers(monkeypatch, capsys):
-    monkeypatch.setenv("FORCE_COLOR", "1")
-    monkeypatch.setenv("COLUMNS", "80")
-    show_table(*of_game(Results(Path(__file__).parent / "results_v1"), "two roads"))
-    lines = re.sub(r"\x1b\[\d*m", "", capsys.readouterr().out).splitlines()
-    assert max(map(len, lines)) <= 80
-    assert {"trainer", "-1.625", "mean_welfare", "seconds"} <= set(" ".join(lines).split())
-
-
 def test_a_module_in_the_working_folder_is_found(command, tmp_path):
     (tmp_path / "roads_here.py").write_text("from own_code import *")
     line = "run --game roads_here:two_roads --learner roads_here:SplitTrainer --rounds 10"
@@ -67,7 +54,7 @@ def test_a_failing_learner_gives_status_1_and_a_report_of_the_rest(command, tmp_
     line = "compare --game braess --learner own_code:Broken --learner jsfp --rounds 99 --seeds 2"
     status, out, err = command(line)
     assert status == 1
-    assert re.search(r"1 +jsfp +regrets .* -92 ", out)
+    assert re.search(r"1 +jsfp +0.362 ", out)
     assert re.fullmatch(r"error: own_code:Broken lacks 2 .*ZeroDivisionError.*\n", err)
     assert set(pd.read_csv(tmp_path / "results/results.csv")["learner"]) == {"jsfp"}
     assert "no idea" in (tmp_path / "results/report.html").read_text(encoding="utf-8")
@@ -134,7 +121,10 @@ def test_fetch_prints_the_files_and_the_terms(command, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_bare_compare_plays_the_papers_example(command, tmp_path):
-    assert command("compare")[0] == 0
+    status, out, _ = command("compare")
+    assert status == 0
+    assert max(map(len, out.splitlines())) <= 100
+    assert re.findall(r"^ +(\d) ", out, re.MULTILINE) == list("12345")
     last = pd.read_csv(tmp_path / "results/results.csv").query("round == 3000")
     means = last.drop(columns="game").groupby("learner", sort=False).mean()
     inertia = "ecfp:willingness=0.02"

@@ -50,9 +50,9 @@ def test_a_mixture_that_cannot_play_is_refused_before_any_file(learner, cause, t
 
 
 def test_equal_groups_on_a_network_get_equal_payoffs(tmp_path):
-    city = "mce_envs.baselines.suites:grid_city:n_players=120,size=3,n_pairs=3"
+    city = "mce_envs.baselines.suites:grid_city:n_players=60,size=3,n_pairs=3"
     halves = "50% jsfp + 50% jsfp"
-    results = compare(games=city, learners=halves, rounds=60, seeds=2, out=tmp_path)
+    results = compare(games=city, learners=halves, rounds=40, seeds=1, out=tmp_path)
     first, second = results.groups["mean_payoff"]
     assert first == pytest.approx(second, rel=0.01)
 

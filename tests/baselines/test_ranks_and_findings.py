@@ -1,3 +1,6 @@
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +41,7 @@ def test_one_seed_names_no_winner(tmp_path):
     for games in ([two_roads()], [two_roads(), "braess"]):
         text = " ".join(findings(compare(games=games, **options)))
         assert "no winner" in text
-        assert "jsfp" not in text
+        assert not re.search("first|beats|soonest", text)
 
 
 def test_digits_that_are_not_shown_make_no_rank():
@@ -146,19 +149,63 @@ def test_rows_are_listed_by_their_estimate_whatever_they_see(crowded):
 
 def test_the_loads_figure_shows_only_the_rounds_that_were_recorded():
     run = {"rounds": [1, 500, 1000], "counts": [[2, 0]] * 3}
-    pixels = figures.strip(run, np.arange(1.0, 1001))
+    pixels = figures.strip(run, "counts", np.arange(1.0, 1001))
     coloured = 1 + np.flatnonzero((pixels < 1).any(axis=(0, 2)))
     assert coloured.tolist() == [1, 2, 3, 498, 499, 500, 501, 502, 998, 999, 1000]
 
 
-def test_a_narrow_terminal_shows_every_number_whole(crowded, monkeypatch, capsys):
-    monkeypatch.setenv("FORCE_COLOR", "1")
+@pytest.mark.parametrize("terminal_width", [None, 70, 200])
+def test_the_printed_table_fits_and_keeps_whole_numbers(
+    crowded, terminal_width, monkeypatch, capsys
+):
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    if terminal_width:
+        monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setenv("COLUMNS", "70")
+    monkeypatch.setenv("COLUMNS", str(terminal_width or 300))
     (table,) = tables.of_game(crowded, *crowded.games)
+    terminal.show_sentences(findings(crowded))
     terminal.show_table(table)
-    shown = capsys.readouterr().out
-    assert all(text in shown for column in table.columns[3:] for text in table.texts(column))
+    shown = re.sub(r"\x1b\[\d*m", "", capsys.readouterr().out)
+    assert max(map(len, shown.splitlines())) <= min(terminal_width or 100, 100)
+    assert all(text in shown for text in table.texts(SCORE))
+
+
+class SplitsWithOddSeeds:
+    observation = ()
+
+    def train(self, env, seed, rounds):
+        SplitTrainer(0 if seed % 2 else rounds).train(env, seed, rounds)
+
+
+def test_the_findings_say_who_reached_which_equilibrium_in_how_many_runs(tmp_path):
+    # One player on each road is a pure equilibrium. Its centroid is (1/2, 1/2), against which
+    # the second player would gain 0.5 by moving, so it is not mean-centric.
+    learners = {"always": SplitTrainer(0), "odd": SplitsWithOddSeeds(), "never": SplitTrainer(99)}
+    results = compare(games=two_roads(), learners=learners, rounds=5, seeds=3, out=tmp_path)
+    pure, nash, mean_centric = (text for text in findings(results) if "equilibrium" in text)
+    assert pure.endswith("last round: always in 3 of 3 runs; odd in 1 of 3 runs.")
+    assert nash.endswith("gap unit): always in 3 of 3 runs; odd in 1 of 3 runs.")
+    assert mean_centric.endswith("gap unit): nobody.")
+
+
+def test_a_gap_that_is_only_rounding_is_zero(tmp_path):
+    compare(games=two_roads(), learners=SplitTrainer(0), rounds=5, seeds=1, out=tmp_path)
+    (path,) = tmp_path.glob("runs/*/*/*.json")
+    run = json.loads(path.read_text())
+    path.write_text(json.dumps(run | {"tail": run["tail"] | {"ne_gap": 2.22e-16, "mce_gap": 1e-6}}))
+    assert Results(tmp_path).summary[["ne_gap", "mce_gap"]].to_numpy().tolist() == [[0, 1e-6]]
+
+
+def test_a_run_keeps_the_centroid_over_time(folder):
+    # Both players take road 0 in the first 5 rounds, and one of them in each later round.
+    run = Results(folder).runs["roads", "fast"][0]
+    on_road_0 = [(t + min(t, 5)) / (2 * t) for t in run["rounds"]]
+    assert np.array(run["centroids"])[:, 0] == pytest.approx(on_road_0)
+    pixels = figures.strip(run, "centroids", np.array([1.0, 10, 100]))[4:-4]
+    assert (pixels == pixels[-1]).all(axis=2).mean(axis=0) == pytest.approx(
+        [1, 0.75, 0.525], abs=0.02
+    )
 
 
 def test_a_game_whose_equilibrium_is_worse_than_random_play_has_no_score(tmp_path):

@@ -51,7 +51,7 @@ def read(results, name):
 def test_the_page_is_self_contained_and_names_stay_text(results):
     page = Page(write_report(results).read_text(encoding="utf-8"))
     tags = [tag for tag, _ in page.tags]
-    assert (tags.count("script"), tags.count("svg")) == (1, 8)
+    assert (tags.count("script"), tags.count("svg")) == (1, 10)
     assert all(page.texts.count(name) > 7 for name in NAMES)
     for tag, attributes in page.tags:
         for key in {"src", "href", "xlink:href"} & set(attributes):

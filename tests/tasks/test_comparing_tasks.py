@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,15 @@ from scipy import stats
 from mce_envs import games, tasks
 from mce_envs.baselines import Results, compare, leaderboard, write_report
 from mce_envs.baselines.cli import main
+from mce_envs.baselines.reporting import report, tables
+from mce_envs.baselines.reporting.columns import STEPS
 
 
 def roads(split):
-    return [games.parallel_roads(9 if split == "transfer" else 4, 2, seed) for seed in range(3)]
+    return [
+        games.parallel_roads(9 if split == "transfer" else 4, 2, seed)
+        for seed in range(len(split) - 1)
+    ]
 
 
 def offline(split):
@@ -47,7 +53,7 @@ class WithIds(Idle):
     observation = "id"
 
 
-def test_runs_are_evaluations_and_what_a_task_refuses_is_skipped(tmp_path):
+def test_runs_are_evaluations_and_what_a_task_refuses_is_skipped(tmp_path, monkeypatch):
     learners = {"jsfp": "jsfp", "fp": "fp", "<b>": one_road, "idle": Idle(), "ids": WithIds()}
     results = compare(tasks=[SEEN, UNSEEN], learners=learners, seeds=3, budget=100, out=tmp_path)
     assert type(results) is Results
@@ -63,8 +69,9 @@ def test_runs_are_evaluations_and_what_a_task_refuses_is_skipped(tmp_path):
     assert rows["transfer"].isna().tolist() == [learner == "ids" for _, learner in rows.index]
     assert set(results.learning_curves["steps"]) == {48, 96}
 
+    monkeypatch.setattr(report, "_drawings", lambda *_: {})  # They take seconds.
     page = write_report(Results(tmp_path)).read_text(encoding="utf-8")
-    for text in ("Skipped jsfp: the task unseen-v1", "learning curve (train)", "reads the game"):
+    for text in ("Skipped jsfp: the task unseen-v1", "reads the game"):
         assert text in page
     assert "<b>," not in page
     assert "(leaderboard)" not in page
@@ -74,7 +81,7 @@ def test_a_comparison_of_own_code_resumes_only_when_told_to(tmp_path):
     options = {"tasks": SEEN, "learners": [one_road, Idle()], "out": tmp_path, "budget": 100}
     first = compare(**options, seeds=1).finals
     grown = compare(**options, seeds=2, resume=True).finals
-    assert grown.query("seed == 0").to_numpy().tolist() == first.to_numpy().tolist()  # seconds too
+    assert grown.query("seed == 0").reset_index(drop=True).equals(first)  # seconds too
     assert set(grown["learner"]) == {"one_road", "Idle"}
     with pytest.raises(ValueError, match="budget = 100, not 200"):
         compare(**options | {"budget": 200}, seeds=2)
@@ -105,6 +112,107 @@ def test_a_transfer_that_cannot_be_loaded_is_left_out_with_a_note(tmp_path):
     assert results.finals[["test", "transfer"]].isna().to_numpy().tolist() == [[False, True]]
 
 
+@pytest.mark.parametrize(
+    ("learners", "split", "scored"),
+    [
+        ("jsfp:willingness=0.1|0.5", None, ["validation"]),
+        (["jsfp:willingness=0.1", "jsfp:willingness=0.5"], None, ["validation"]),
+        ("jsfp:willingness=0.1|0.5", "test", ["test", "transfer"]),
+        ("jsfp:willingness=0.1", "validation", ["validation"]),
+        (["jsfp:willingness=0.1", "jsfp"], None, ["test", "transfer"]),
+    ],
+)
+def test_a_sweep_never_sees_test_unless_it_is_asked_to(learners, split, scored, tmp_path):
+    results = compare(tasks=SEEN, learners=learners, split=split, seeds=1, out=tmp_path)
+    assert list(dict.fromkeys(results.curves["split"])) == scored
+    expected = tasks.evaluate(SEEN, "jsfp:willingness=0.1", scored[0]).score
+    assert results.summary.set_index("learner")[scored[0]]["jsfp:willingness=0.1"] == expected
+
+
+class Elsewhere(Idle):
+    def train(self, env, seed, rounds):
+        return one_road
+
+
+def test_every_row_has_the_steps_that_the_package_counted(tmp_path):
+    learners = ["jsfp", "50% jsfp + 50% random", one_road, Idle(), Elsewhere()]
+    results = compare(tasks=SEEN, learners=learners, seeds=1, budget=100, out=tmp_path)
+    (table,) = tables.of_game(results, SEEN.id)
+    rows = {row["learner"]: table.cell(row, STEPS)[0] for row in table.rows}
+    # Two episodes of 6 rounds, in 2 games of 4 players, fit the budget.
+    assert [rows[name] for name in results.learners] == [
+        "0",
+        "0",
+        "not counted",
+        "96",
+        "not counted",
+    ]
+    assert results.summary.query("rank.isna()")["learner"].tolist() == ["Elsewhere"]
+    assert "counted 96 agent-steps" in table.caption
+
+
+def test_a_trainer_stands_beside_rules_and_trainers_of_its_budget(tmp_path, monkeypatch):
+    stored = Results(Path(__file__).parents[1] / "baselines" / "results_v2")  # 50,000 steps
+    rows = {"learner": ["rule", "equal", "richer"], "budget": [np.nan, 50_000, 20_000_000]}
+    board = pd.DataFrame(rows).assign(task="settle-v1", main=True, reads_game=False, test=1.0)
+    monkeypatch.setattr("mce_envs.baselines.reporting.results.leaderboard", lambda: board)
+    shown = set(stored.standings.query("task == 'settle-v1'")["learner"])
+    assert shown == {"jsfp", "ppo", "rule (leaderboard)", "equal (leaderboard)"}
+
+
+def test_tasks_get_all_that_a_paper_needs(tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_drawings", lambda *_: {})
+    learners = ["q_learning", Idle()]
+    results = compare(tasks=[SEEN, UNSEEN], learners=learners, seeds=4, budget=100, out=tmp_path)
+    write_report(results)
+    ours, theirs = (
+        results.finals.query("learner == @name")["test"].to_numpy().reshape(2, 4)
+        for name in results.ranking["learner"]
+    )
+    assert results.ranking["test"][0] == pytest.approx(np.sort(ours, axis=None)[2:6].mean())
+    wins = np.sign(ours[:, :, None] - theirs[:, None]).mean() / 2 + 0.5
+    assert results.improvement["probability"][0] == pytest.approx(wins)
+    profile = results.profiles[results.profiles["learner"] == results.ranking["learner"][0]]
+    assert profile["share"].tolist() == [np.mean(ours.round(12) > x) for x in profile["threshold"]]
+
+    row = results.summary.iloc[0]
+    interval = f"{row.transfer:.3f} [{row.transfer_low:.3f}, {row.transfer_high:.3f}]"
+    assert interval.replace("-", "$-$") in (tmp_path / "tables.tex").read_text()
+    curves = pd.read_csv(tmp_path / "learning_curves.csv")
+    assert (len(curves), set(curves["scored_on"])) == (2 * 4 * 2, {"training episodes"})
+    run = json.loads((tmp_path / "marl_eval.json").read_text())["mce_envs"]["seen-v1"]["idle"][
+        "seed_0"
+    ]
+    saved = results.runs["seen-v1", "Idle"][0]
+    assert run["absolute_metrics"]["return"] == [saved["splits"]["test"]["score"]]
+    assert run["step_10"]["step_count"] == 100
+    assert run["step_10"]["score"] == saved["training"]["scores"][-1:]
+
+
+def test_a_policy_without_save_is_not_kept(tmp_path):
+    results = compare(tasks=SEEN, learners=Idle(), seeds=1, budget=100, out=tmp_path)
+    with pytest.raises(ValueError, match="keeps no policy of Idle"):
+        results.policy("seen-v1", "Idle", 0)
+    assert main(["verify", str(tmp_path)]) == 2
+
+
+@pytest.mark.slow
+def test_a_kept_policy_scores_the_stored_number_and_verify_notices_an_edit(tmp_path, capsys):
+    pytest.importorskip("sb3_contrib")
+    options = {"seeds": 1, "budget": 3000, "split": "validation", "out": tmp_path}
+    stored = compare(tasks=["settle", "tolls"], learners={"ppo": "ppo:n_games=1"}, **options).finals
+    for row in stored.itertuples():
+        policy = Results(tmp_path).policy(row.task.partition("-")[0], "ppo", 0)
+        assert tasks.evaluate(row.task, policy, "validation").score == row.validation
+    assert main(["verify", str(tmp_path)]) == 0
+    path = next(tmp_path.glob("runs/*/settle*/*.json"))
+    run = json.loads(path.read_text())
+    run["splits"]["validation"]["score"] += 0.01
+    path.write_text(json.dumps(run))
+    assert main(["verify", str(tmp_path)]) == 1
+    assert "1 of 2 scores match" in capsys.readouterr().out
+
+
 def test_a_modified_task_does_not_stand_beside_the_leaderboard(tmp_path):
     easier = dataclasses.replace(tasks.get("noisy"), noise=0, delay=0, levels=roads)
     results = compare(tasks=easier, learners="jsfp", seeds=1, out=tmp_path)
@@ -114,14 +222,15 @@ def test_a_modified_task_does_not_stand_beside_the_leaderboard(tmp_path):
         compare(tasks=dataclasses.replace(easier, delay=1), learners="jsfp", seeds=1, out=tmp_path)
 
 
-def test_the_command_puts_the_leaderboard_beside_its_own_rows(tmp_path, capsys):
+def test_the_command_puts_the_leaderboard_beside_its_own_rows(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(report, "_drawings", lambda *_: {})
     file = tmp_path / "tasks.toml"
     file.write_text('tasks = ["bandit"]\nseeds = 1\nlearners = ["jsfp", "q_learning"]\n')
     assert main(["compare", str(file), "--out", str(tmp_path / "out")]) == 0
     printed = capsys.readouterr().out
     assert "Skipped jsfp" in printed
     assert f"{tasks.evaluate('bandit', 'q_learning').score:.3f}" in printed
-    published = leaderboard().query("task == 'bandit-v1' and main")
+    published = leaderboard().query("task == 'bandit-v1' and main and not budget > 1e6")
     assert len(published)
     for row in published.itertuples():
         assert f"{row.learner} (leaderboard)" in printed
@@ -141,6 +250,8 @@ def test_the_command_puts_the_leaderboard_beside_its_own_rows(tmp_path, capsys):
         ("--suite task", "Did you mean 'tasks'"),
         ("--task bandit --learner q_learning --budget 5000", "budget is for trainers"),
         ("--game braess --budget 5000", "budget is for trainers"),
+        ("--task bandit --split valid", "Did you mean 'validation'"),
+        ("--game braess --split test", "split is for tasks"),
         ("--task bandit --learner jsfp", "nothing to play"),
     ],
 )
