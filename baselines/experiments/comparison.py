@@ -1,14 +1,13 @@
-"""`compare`: play the runs that a results folder lacks, and save each one as it finishes."""
+"""A comparison: it plays the runs that a results folder lacks, and save each one as it finishes."""
 
 import copy
 import os
 import time
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -23,57 +22,7 @@ from mce_envs.baselines.experiments.scenarios import make_entry
 from mce_envs.baselines.experiments.settings import Experiment
 from mce_envs.baselines.experiments.workers import BACKENDS, Call, Executor, count_jobs
 from mce_envs.baselines.trainers import SB3Trainer, import_sb3
-from mce_envs.tasks import FeedbackError, Task
-
-if TYPE_CHECKING:
-    from mce_envs.baselines.reporting.results import Results
-
-
-def compare(
-    experiment: str | os.PathLike[str] | None = None,
-    *,
-    games: object = None,
-    learners: object = None,
-    tasks: str | Task | Iterable[str | Task] | None = None,
-    suite: str | None = None,
-    rounds: int | None = None,
-    seeds: int | Iterable[int] | None = None,
-    budget: int | None = None,
-    split: str | None = None,
-    metrics: str | Iterable[str] | None = None,
-    target: str | None = None,
-    rank_by: str | None = None,
-    engine: str | None = None,
-    device: str | None = None,
-    out: str | os.PathLike[str] | None = None,
-    resume: bool = False,
-    jobs: int = 1,
-    backend: str = "joblib",
-    address: str | None = None,
-) -> "Results":
-    """Play every learner on every game with the same seeds and rounds, as `mce-envs compare` does.
-
-    `experiment` is a TOML file, whose settings the other arguments override. `games` and
-    `learners` are each a spec string or an object, a list of them, or a dict from names to them.
-    `seeds` is a count or a list. `rank_by` is "score", "rounds" or a metric, which is then
-    recorded too. A learner that fails gives a warning, and a row in the results' `missing`.
-
-    With `tasks` in place of games, each run is scored as `tasks.evaluate` does, a trainer gets
-    `budget` agent-steps, and a learner that asks for more feedback than a task gives is skipped.
-    `split` is "test" by default, which adds "transfer". A sweep is scored on "validation" instead.
-
-    Runs already saved in `out` are kept. If they involve your own code, that needs `resume=True`,
-    by which you say that the code has not changed.
-    """
-    comparison = Comparison(Experiment.from_arguments(locals()), out, resume)
-    comparison.run(jobs, backend, address)
-    from mce_envs.baselines.reporting.results import Results  # Workers need no pandas.
-
-    results = Results(comparison.folder.path)
-    results.trainers = {batch.learner: batch.entrant.original for batch in comparison.batches}
-    for message in results.failures():
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return results
+from mce_envs.tasks import FeedbackError
 
 
 class Batch(NamedTuple):
