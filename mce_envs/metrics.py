@@ -1,7 +1,10 @@
 """Exact distances from equilibrium, as pure functions of a game and a profile.
 
-All are in the game's own units, and never negative. In the examples, road 0 costs k and road 1
-costs k + 0.5 for k users.
+All are in the game's own units, and never negative. In a `MarkovCongestionGame` the profile is a
+policy, a player deviates to any policy of its own state and the time, and a centroid is a
+population's mean occupancy.
+
+In the examples, road 0 costs k and road 1 costs k + 0.5 for k users.
 
 Examples:
     >>> from mce_envs.games import CongestionGame
@@ -19,7 +22,7 @@ Examples:
 
 from typing import Any
 
-from mce_envs.arrays import NUMPY, Array, Engine, Incidence
+from mce_envs.arrays import Array, Engine
 from mce_envs.games.base import Game, Outcome, checked_game
 
 __all__ = ["consensus_gap", "mce_gap", "nash_conv", "ne_gap", "pure_ne_gap"]
@@ -37,7 +40,11 @@ def ne_gap(game: Game, profile: Any) -> Array:
 
 def nash_conv(game: Game, profile: Any) -> Array:
     """Return the sum over players of the gain whose maximum is `ne_gap`, (...)."""
-    return checked_game(game).on_profile(lambda e, g, q: e.sum(g.nash_gains(e, q), -1), profile)
+
+    def kernel(e: Engine, game: Game, q: Array) -> Array:
+        return game.sum_over_players(e, game.nash_gains(e, q))
+
+    return checked_game(game).on_profile(kernel, profile)
 
 
 def mce_gap(game: Game, profile: Any) -> Array:
@@ -50,7 +57,7 @@ def mce_gap(game: Game, profile: Any) -> Array:
     """
 
     def kernel(e: Engine, game: Game, q: Array) -> Array:
-        return e.max(game.centroid_gains(e, q, _centroids(e, game, q)), -1)
+        return e.max(game.centroid_gains(e, q, game.centroids_of(e, q)), -1)
 
     return checked_game(game).on_profile(kernel, profile)
 
@@ -59,7 +66,7 @@ def consensus_gap(game: Game, profile: Any) -> Array:
     """Return the `ne_gap` of the profile in which everyone plays their centroid, (...)."""
 
     def kernel(e: Engine, game: Game, q: Array) -> Array:
-        return e.max(game.consensus_gains(e, _centroids(e, game, q)), -1)
+        return e.max(game.consensus_gains(e, game.centroids_of(e, q)), -1)
 
     return checked_game(game).on_profile(kernel, profile)
 
@@ -67,12 +74,3 @@ def consensus_gap(game: Game, profile: Any) -> Array:
 def pure_ne_gap(game: Game, actions: Any) -> Array:
     """Return max_i [max_a u_i(a, y_-i) - u_i(y)], (...), for the joint action y, (..., n)."""
     return checked_game(game).on_actions(lambda e, g, y: Outcome(e, g, y).largest_gain(), actions)
-
-
-def _centroids(e: Engine, game: Game, q: Array) -> Array:
-    m, n_games, n = q.shape
-    if game.n_populations == 1:
-        return e.sum(q, -1)[..., None] / n
-    members = Incidence(game.population_of, NUMPY.arange(n), (game.n_populations, n))
-    totals = e.gather_sums(members, e.permute(q.reshape(-1, n), (1, 0)))
-    return e.permute(totals, (1, 0)).reshape(m, n_games, -1) / e.constant(game.headcounts)

@@ -19,4 +19,9 @@ from mce_envs.games.decomposable import Aggregative as Aggregative
 from mce_envs.games.decomposable import DecomposableGame as DecomposableGame
 from mce_envs.games.decomposable import Pairwise as Pairwise
 from mce_envs.games.decomposable import Separable as Separable
+from mce_envs.games.markov import MarkovCongestionGame as MarkovCongestionGame
+from mce_envs.games.markov.named import beach_bar as beach_bar
+from mce_envs.games.markov.named import charging as charging
+from mce_envs.games.markov.named import evacuation as evacuation
+from mce_envs.games.markov.named import rides as rides
 from mce_envs.games.normal_form import NormalFormGame as NormalFormGame

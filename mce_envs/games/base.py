@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from mce_envs.arrays import NUMPY, Array, Engine, engine_of
+from mce_envs.arrays import NUMPY, Array, Engine, Incidence, engine_of
 from mce_envs.checks import MAX_ACTIONS, MAX_PLAYERS, check_int, check_size
 from mce_envs.games.inputs import all_allowed, checked_actions, checked_profile
 from mce_envs.games.params import Effects, Params, arrays_of, map_arrays, stack
@@ -295,6 +295,23 @@ class Game(ABC):
     def to_players(self, e: Engine, x: Array) -> Array:
         """Spread `x` (..., populations) to (..., n); one population stays (..., 1)."""
         return x if self.n_populations == 1 else e.take(x, e.constant(self.population_of), -1)
+
+    def sum_over_players(self, e: Engine, x: Array) -> Array:
+        """Sum `x` (..., n); a column of `x` (..., populations) counts once for each member."""
+        if x.shape[-1] == self.n_players:
+            return e.sum_over_players(x)
+        return e.dot_over_players(x, e.constant(self.headcounts))
+
+    def centroids_of(self, e: Engine, q: Array) -> Array:
+        """Return each population's mean of `q` (..., n), which may be those means already."""
+        n = self.n_players
+        if q.shape[-1] == self.n_populations:
+            return q
+        if self.n_populations == 1:
+            return e.sum(q, -1)[..., None] / n
+        members = Incidence(self.population_of, np.arange(n), (self.n_populations, n))
+        totals = e.permute(e.gather_sums(members, e.permute(q.reshape(-1, n), (1, 0))), (1, 0))
+        return totals.reshape(*q.shape[:-1], -1) / e.constant(self.headcounts)
 
     def replaced(self, **attributes: Any) -> Self:
         """Return a copy with other `params`, or another `structure`. It checks nothing."""

@@ -1,0 +1,105 @@
+"""One step of actual play, and the regret of a whole play, as pure functions.
+
+States, actions and uniform random numbers are (games, n). The step t may be traced.
+"""
+
+from typing import Any
+
+from mce_envs.arrays import Array, Engine
+from mce_envs.arrays.sampling import in_proportion
+from mce_envs.games.markov import MarkovCongestionGame
+from mce_envs.games.markov.process import picked, rows_of
+
+
+def first_states(e: Engine, game: MarkovCongestionGame, random: Array) -> Array:
+    """Draw where the players start, by bisection: a row per player would hold n × S numbers."""
+    totals = e.accumulate(game.process.start)
+    threshold = random * of_players(e, game, totals, game.n_states - 1)
+    states = e.full(tuple(random.shape), 0, e.index)
+    for bit in reversed(range((game.n_states - 1).bit_length())):
+        further = e.minimum(states + 2**bit, game.n_states - 1)
+        states = e.xp.where(of_players(e, game, totals, further - 1) <= threshold, further, states)
+    return states
+
+
+def of_players(e: Engine, game: MarkovCongestionGame, x: Array, indexes: Any) -> Array:
+    """Return each player's x[..., indexes[g, i], g, its column], (..., games, n).
+
+    `x` is (..., length, games or 1, k), with one column, or one per population or player.
+    """
+    *leading, _, n_games, k = x.shape
+    if n_games > 1:
+        indexes = indexes * n_games + e.arange(n_games)[:, None]
+    if k > 1:
+        columns = e.arange(k) if k == game.n_players else e.constant(game.population_of)
+        indexes = indexes * k + columns
+    return e.take(x.reshape(*leading, -1), indexes, -1)
+
+
+def counts_of(e: Engine, indexes: Array, length: int) -> Array:
+    """Return how many players have each of 0 to `length` - 1 in `indexes`, (length, games, 1)."""
+    n_games = indexes.shape[0]
+    cells = indexes if n_games == 1 else indexes * n_games + e.arange(n_games)[:, None]
+    return e.bincount(cells, length * n_games).reshape(length, n_games, 1)
+
+
+class Step:
+    """All that follows when players in `states` take `actions` in step t.
+
+    Attributes:
+        rewards: What each player gets, (games, n).
+    """
+
+    def __init__(
+        self, e: Engine, game: MarkovCongestionGame, t: Any, states: Array, actions: Array
+    ) -> None:
+        process, self._engine, self._game = game.process, e, game
+        self._cells = actions * game.n_states + states
+        self._own = process.rewards[t % len(process.rewards)]
+        self._used = self.at_choices(process.resources)
+        loads = counts_of(e, self._used, game.n_resources + 1)
+        now, self._joined = game.params.common.costs.now_and_joined(e, loads)
+        self._crowding = of_players(e, game, now, self._used)
+        self.rewards = self.at_choices(self._own) + self._crowding
+
+    def at_choices(self, x: Array) -> Array:
+        """Return the entry of `x` (..., m, S, games, k) at each player's action and state."""
+        flat = x.reshape(*x.shape[:-4], -1, *x.shape[-2:])
+        return of_players(self._engine, self._game, flat, self._cells)
+
+    def next_states(self, random: Array) -> Array:
+        e, process = self._engine, self._game.process
+        drawn = in_proportion(e, self.at_choices(process.probabilities), random)
+        return e.chosen(self.at_choices(process.successors), drawn)
+
+    def deviations(self) -> Array:
+        """Return what each player would have got for each action and state, (m, S, games, n)."""
+        e, game = self._engine, self._game
+        by_resource = e.set_chosen(self._joined, self._used, self._crowding)
+        rewards = picked(e, by_resource, rows_of(e, game.process.resources, len(self._used)))
+        rewards += game.to_players(e, self._own)
+        return rewards
+
+
+def hindsight_regret(
+    e: Engine, game: MarkovCongestionGame, states: Array, actions: Array, steps: Any
+) -> Array:
+    """Return the players' mean of Σ_t [max_a Q_i(t, s_t, a) - Q_i(t, s_t, a_t)], (games,).
+
+    Q_i is optimal against the resources that the others really used. `states` and `actions` are
+    (horizon, games, n). The sum is over the first `steps` steps, so 0 steps cost nothing, under
+    `jax.jit` too. It goes back one step at a time, and never holds a whole table per player.
+    """
+    _, n_games, n = states.shape
+    successors = rows_of(e, game.process.successors, n_games)
+
+    def backward(so_far: tuple[Array, Array], steps_left: Any) -> tuple[Array, Array]:
+        t = steps - 1 - steps_left
+        step = Step(e, game, t, states[t], actions[t])
+        q = step.deviations()
+        q += game.process.expected_next(e, so_far[1], successors)
+        values = e.max(q, 0)
+        return so_far[0] + (e.chosen(values, states[t]) - step.at_choices(q)), values
+
+    nothing = e.full((n_games, n), 0), e.full((game.n_states, n_games, n), 0)
+    return e.sum_over_players(e.loop(backward, nothing, 0, steps)[0]) / n
