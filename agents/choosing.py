@@ -30,6 +30,12 @@ def logit_weights(e: Engine, values: Array, temperature: Array) -> Array:
     return e.xp.exp(exponents)
 
 
+def logit(e: Engine, values: Array, temperature: Array) -> Array:
+    """Return the probabilities that are in proportion to `logit_weights`."""
+    weights = logit_weights(e, values, temperature)
+    return weights / e.sum(weights, 0)
+
+
 def exploring(turn: Turn, usual: Array, probability: Array, random: Array) -> Array:
     """Return a uniformly drawn action with that `probability`, and otherwise the `usual` one."""
     e = turn.engine

@@ -242,6 +242,9 @@ class MarkovCongestionGame(Game):
             "share one policy per population, or take fewer games at once",
         )
 
+    def table_shape(self, n_games: int, k: int) -> tuple[int, ...]:
+        return self.horizon, self.n_actions, self.n_states, n_games, k
+
     def occupancy_of(self, e: Engine, policy: Array) -> Array:
         """Return the occupancy of a table of policies, with a column per population at least."""
         return self.process.occupancy(e, policy, self.spread(e, self.process.start, policy))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mce_envs.checks import check_int
-from mce_envs.games.catalogue._listing import checked_players
+from mce_envs.games.catalogue import checked_players
 from mce_envs.games.markov import MarkovCongestionGame
 
 _MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # up, down, left, right, stay

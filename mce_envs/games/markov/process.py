@@ -67,8 +67,8 @@ class Process(NamedTuple):
 
     def occupancy(self, e: Engine, policy: Array, start: Array) -> Array:
         """Return the table of P(state s and action a in step t), from `start` (S, games, k)."""
-        horizon, m, n_states, n_games, _ = policy.shape
-        shape = n_states, n_games, start.shape[-1]
+        horizon, m, n_states, n_games, k = policy.shape
+        shape = n_states, n_games, max(k, start.shape[-1])
         targets = cells_of(e, rows_of(e, self.successors, n_games), shape[-1])
         length = n_states * n_games * shape[-1]
 
@@ -108,7 +108,7 @@ def rows_of(e: Engine, indexes: Array, n_games: int) -> Array:
 
 def cells_of(e: Engine, rows: Array, k: int) -> Array:
     """Return where each of the k numbers of `rows` lies in the flattened array, (..., k)."""
-    return rows[..., None] * k + e.arange(k)
+    return rows[..., None] if k == 1 else rows[..., None] * k + e.arange(k)
 
 
 def picked(e: Engine, x: Array, rows: Array) -> Array:
@@ -118,7 +118,8 @@ def picked(e: Engine, x: Array, rows: Array) -> Array:
 
 def expected_sum(e: Engine, occupancy: Array, amounts: Array) -> Array:
     """Return the expected sum over a play of a table of `amounts`, (games, k)."""
-    return e.dot_over_actions(*(x.reshape(-1, *x.shape[-2:]) for x in (occupancy, amounts)))
+    by_state = e.dot_over_actions(*(x.reshape(-1, *x.shape[2:]) for x in (occupancy, amounts)))
+    return e.sum(by_state, 0)
 
 
 def regrets_of(e: Engine, action_values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""One step of actual play, and the regret of a whole play, as pure functions.
+"""Playing a Markov game: whole plays of tables, scored exactly, and single steps, sampled.
 
 States, actions and uniform random numbers are (games, n). The step t may be traced.
 """
@@ -8,7 +8,20 @@ from typing import Any
 from mce_envs.arrays import Array, Engine
 from mce_envs.arrays.sampling import in_proportion
 from mce_envs.games.markov import MarkovCongestionGame
-from mce_envs.games.markov.process import picked, rows_of
+from mce_envs.games.markov.process import expected_sum, picked, rows_of
+
+
+class Plays:
+    """All that follows when each column plays its policy in `tables`, as `Outcome` is for actions.
+
+    Attributes:
+        occupancy, rewards: Each column's, as tables; the rewards are expected, against the others.
+    """
+
+    def __init__(self, e: Engine, game: MarkovCongestionGame, tables: Array) -> None:
+        self.engine, self.game, self.tables = e, game, tables
+        self.occupancy = game.occupancy_of(e, tables)
+        self.rewards = game.expected_under(e, self.occupancy)
 
 
 def first_states(e: Engine, game: MarkovCongestionGame, random: Array) -> Array:
