@@ -8,7 +8,7 @@ from typing import Any
 from mce_envs.arrays import Array, Engine
 from mce_envs.arrays.sampling import in_proportion
 from mce_envs.games.markov import MarkovCongestionGame
-from mce_envs.games.markov.process import expected_sum, picked, rows_of
+from mce_envs.games.markov.process import picked, rows_of
 
 
 class Plays:
