@@ -17,6 +17,8 @@ from benchmarks.speed.tables import with_section
 SECTIONS = {
     "peers": "peers:measure",
     "scenarios": "scenarios:measure",
+    "markov": "markov:beside_peers",
+    "markov_sizes": "markov:sizes",
     "features": "grids:features",
     "sizes": "grids:sizes",
     "waits": "footprint:waits",

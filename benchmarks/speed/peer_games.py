@@ -1,11 +1,11 @@
-"""Parallel roads in the formats of Gambit and QuantEcon, for their own solvers."""
+"""Parallel roads in the formats of Gambit and QuantEcon, and MFGLib's games in ours."""
 
 import io
 from typing import Any
 
 import numpy as np
 
-from mce_envs.games import CongestionGame
+from mce_envs.games import CongestionGame, MarkovCongestionGame
 
 
 def road_costs(game: CongestionGame) -> np.ndarray:
@@ -43,3 +43,47 @@ def quantecon_fictitious_play(costs: np.ndarray) -> Any:
 
     player = Player(first_players_payoffs(costs))
     return FictitiousPlay(NormalFormGame([player] * costs.shape[1]))
+
+
+MEAN_FIELD_GAMES = {  # MFGLib's name and options; T=20 is 21 steps
+    "beach bar": ("beach_bar", {"n": 20, "bar_loc": 10}),
+    "crowd motion": ("crowd_motion", {}),
+    "building evacuation": ("building_evacuation", {}),
+}
+
+
+def mean_field_game(name: str) -> Any:
+    """Return one of MFGLib's environments."""
+    import mfglib.alg  # noqa: F401 (mfglib.scoring cannot be imported before it)
+    from mfglib.env import Environment
+
+    make, options = MEAN_FIELD_GAMES[name]
+    return getattr(Environment, make)(T=20, **options)
+
+
+def with_players(env: Any, n: int) -> MarkovCongestionGame:
+    """Return MFGLib's `env`, in which a state costs the logarithm of its share, for n players."""
+    import torch
+
+    n_states, m = env.n_states, env.n_actions
+    full = torch.ones(*env.S, *env.A) / m  # a share of 1 in every state, which costs nothing
+    return MarkovCongestionGame(
+        env.prob(0, full).reshape(n_states, n_states, m).permute(1, 2, 0),
+        [lambda k: np.log(k / n)] * n_states,
+        env.mu0.flatten(),
+        env.T + 1,
+        n,
+        np.stack([env.reward(t, full).reshape(n_states, m) for t in range(env.T + 1)]),
+    )
+
+
+def as_table(env: Any, policy: Any) -> np.ndarray:
+    """Return a policy of MFGLib's as (horizon, S, m)."""
+    return policy.reshape(env.T + 1, env.n_states, env.n_actions).numpy()
+
+
+def random_mean_field_policy(env: Any) -> Any:
+    import torch
+
+    shape = env.T + 1, *env.S, *env.A
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0)).softmax(-1)

@@ -12,7 +12,7 @@ from benchmarks.speed.timing import Job
 from mce_envs.games import parallel_roads
 
 
-def _momaland(n: int) -> Job:
+def momaland(n: int) -> Job:
     from momaland.envs.beach import mobeach_v0
 
     env = mobeach_v0.parallel_env(num_agents=n, num_timesteps=workloads.ENDLESS)
@@ -68,7 +68,7 @@ def _quantecon(n: int) -> Job:
 
 def _beside_momaland(game: str, n: int, target: float | None) -> Race:
     ours = partial(workloads.pettingzoo_steps, n, game)
-    return Race(f"PettingZoo, `{game}`, {n:,}", "MOMAland", target, ours, partial(_momaland, n))
+    return Race(f"PettingZoo, `{game}`, {n:,}", "MOMAland", target, ours, partial(momaland, n))
 
 
 def _beside_vmas(
