@@ -23,6 +23,7 @@ from mce_envs.agents.hedge import Hedge as Hedge
 from mce_envs.agents.jsfp import JSFP as JSFP
 from mce_envs.agents.learned import Learned as Learned
 from mce_envs.agents.log_linear import LogLinear as LogLinear
+from mce_envs.agents.mirror_descent import MirrorDescent as MirrorDescent
 from mce_envs.agents.proportional import Proportional as Proportional
 from mce_envs.agents.q_learning import QLearning as QLearning
 from mce_envs.agents.random import Random as Random
@@ -37,6 +38,6 @@ NAMED: dict[str, type[Learner]] = {
     for kind in tuple(globals().values())
     if isinstance(kind, type) and issubclass(kind, Learner) and kind not in _NOT_NAMED
 }
-# Those that play as they are: `learned` needs weights.
-LEARNERS = {name: kind for name, kind in NAMED.items() if kind is not Learned}
+# Those that play any repeated game: `learned` needs weights, and `mirror_descent` a Markov game.
+LEARNERS = {name: kind for name, kind in NAMED.items() if kind not in (Learned, MirrorDescent)}
 entrants.register(NAMED.copy)

@@ -1,6 +1,7 @@
 """The kinds of entrant: learners play, authorities set tolls, and trainers produce either."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -113,6 +114,13 @@ class Learner(Entrant, ABC):
     @abstractmethod
     def act(self, memory: Any, turn: Turn) -> tuple[Array, Any]:
         """Return the next actions, integers (games, k), and the next memory."""
+
+    def as_function(self) -> Callable[[np.ndarray], Any]:
+        """Return a frozen policy as a function of observations alone, which Markov tasks score."""
+        raise TypeError(
+            f"{type(self.original).__name__} has no table: a Markov task scores a function of the "
+            "observation alone, or a learner that plays tables, such as ecfp"
+        )
 
 
 def draws_of(learner: Learner, seats: Seats) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mce_envs.agents.base import Authority, Learner, Seats, Turn, View
-from mce_envs.arrays import Array
+from mce_envs.arrays import Array, engine_of
 from mce_envs.arrays.sampling import in_proportion
 from mce_envs.games.inputs import checked_distributions
 from mce_envs.observations import Observation, parts_of
@@ -57,20 +57,34 @@ class Frozen(Learner):
             first = turn.engine.to_numpy(turn.random[0, :, 0])
             random = np.random.default_rng((first * 2.0**53).astype(np.uint64))
         actions, state = _call(self.policy, rows, state=state, random=random)
-        e, shape, m = turn.engine, rows.shape[:2], turn.seats.game.n_actions
-        if tuple(np.shape(actions)) == (*shape, m):
-            by_action = e.permute(e.asarray(np.asarray(actions)), (2, 0, 1))
+        e, actions = turn.engine, checked_result(actions, rows, turn.seats.game.n_actions)
+        if actions.ndim == 3:
+            by_action = e.permute(e.asarray(actions), (2, 0, 1))
             weights = checked_distributions(
                 e, by_action, lambda *_: "each row of the policy's answer"
             )
-            return in_proportion(e, weights, turn.random[0]), (state, random)
-        if tuple(np.shape(actions)) != shape:
-            raise ValueError(
-                f"the policy gets observations of shape (games, players, d) = {rows.shape}, and "
-                f"must return actions of shape {shape}, or their probabilities, {(*shape, m)}; "
-                f"got {tuple(np.shape(actions))}"
+            actions = in_proportion(e, weights, turn.random[0])
+        return actions, (state, random)
+
+    def as_function(self) -> Callable[[np.ndarray], Any]:
+        if kept := _parameters(self.policy) & {"state", "random"}:
+            raise TypeError(
+                f"a policy with `{min(kept)}` has no table: it must be a function of the "
+                "observation alone, and may return probabilities"
             )
-        return np.asarray(actions), (state, random)
+        return self.policy
+
+
+def checked_result(result: Any, rows: np.ndarray, m: int) -> np.ndarray:
+    """Return what a policy gave for the observations `rows`: actions, or their probabilities."""
+    shape = rows.shape[:2]
+    if tuple(np.shape(result)) not in (shape, (*shape, m)):
+        raise ValueError(
+            f"the policy gets observations of shape (games, players, d) = {rows.shape}, and "
+            f"must return actions of shape {shape}, or their probabilities, {(*shape, m)}; "
+            f"got {tuple(np.shape(result))}"
+        )
+    return engine_of(result).to_numpy(result)
 
 
 @dataclass(frozen=True)
@@ -100,10 +114,14 @@ def as_agents_see(turn: Turn) -> np.ndarray:
     return rows
 
 
+def _parameters(policy: Callable[..., Any]) -> set[str]:
+    # A torch module hands its arguments on to `forward`.
+    return set(inspect.signature(getattr(policy, "forward", policy)).parameters)
+
+
 def _call(policy: Callable[..., Any], rows: np.ndarray, **offered: Any) -> tuple[Any, Any]:
     """Call `policy` with those of `offered` that it names; return its actions and its state."""
-    # A torch module hands its arguments on to `forward`.
-    wanted = set(inspect.signature(getattr(policy, "forward", policy)).parameters)
+    wanted = _parameters(policy)
     result = policy(rows, **{name: offered[name] for name in wanted & set(offered)})
     is_pair = isinstance(result, tuple) and len(result) == 2
     if "state" in wanted and not is_pair:

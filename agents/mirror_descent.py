@@ -57,7 +57,7 @@ class MirrorDescent(Learner):
     def descend(self, memory: Descent, last: Plays, t: Count) -> tuple[Array, Descent]:
         """Return the tables after round t, and the next memory."""
         e, game, where = last.engine, last.game, last.engine.xp.where
-        regrets = regrets_of(e, game.process.action_values(e, last.rewards, last.tables))
+        regrets = regrets_of(e, game.process.action_values(e, last.rewards, last.actions))
         regret = expected_sum(e, last.occupancy, regrets) / game.horizon
         first = memory.first_rate + (t == 1) * 0.5 / where(regret > 0, regret, 1.0)
         rate = where(regret > memory.regret, _CUT * memory.rate, memory.rate)
@@ -74,10 +74,9 @@ def first_descent(e: Engine, shape: tuple[int, ...]) -> Descent:
 
 def solve(e: Engine, game: MarkovCongestionGame, rounds: int = 300) -> Array:
     """Return an approximate equilibrium of each copy in `game`: mirror descent's last table."""
-    shape = game.table_shape(game.n_copies, game.n_populations)
+    uniform = game.uniform_policy(e, game.n_copies, game.n_populations)
 
     def one_round(so_far: tuple[Array, Descent], t: Count) -> tuple[Array, Descent]:
         return MirrorDescent().descend(so_far[1], Plays(e, game, so_far[0]), t)
 
-    first = e.full(shape, 1 / game.n_actions), first_descent(e, shape)
-    return e.loop(one_round, first, 1, rounds + 1)[0]
+    return e.loop(one_round, (uniform, first_descent(e, uniform.shape)), 1, rounds + 1)[0]

@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from mce_envs.arrays import Array, Engine
 from mce_envs.games.base import Game, Outcome
+from mce_envs.games.markov import MarkovCongestionGame
+from mce_envs.games.markov.plays import Plays, Step, first_states
 
 Count: TypeAlias = int | Array  # a number of rounds, which is an array under `jax.jit`
 
@@ -140,13 +142,21 @@ def _uniform(now: Round, like: Array) -> Array:
 
 @dataclass(frozen=True)
 class EmpiricalFrequencies(Statistic):
-    """Every q_i, (m, games, n). It keeps counts, which cannot drift."""
+    """Every q_i, (m, games, n). It keeps counts, which cannot drift.
+
+    In a Markov game they are mean occupancies. Only the first round shows how many columns these
+    have, so they start as None.
+    """
 
     def start(self, now: Round) -> Array:
         e, game = now.engine, now.game
+        if isinstance(game, MarkovCongestionGame):
+            return None
         return e.full((game.n_actions, now.n_games, game.n_players), 0, e.counter)
 
     def update(self, value: Array, now: Round) -> Array:
+        if isinstance(now.outcome, Plays):
+            return now.outcome.occupancy + (0.0 if value is None else value)
         return now.engine.add_chosen(value, now.outcome.actions, 1.0)
 
     def read(self, value: Array, now: Round) -> Array:
@@ -163,7 +173,9 @@ class EmpiricalCentroids(Statistic):
     step_size: float | None = None
 
     def start(self, now: Round) -> Total:
-        return zero_total(now.engine, (now.game.n_actions, now.n_games, now.game.n_populations))
+        return zero_total(
+            now.engine, (*now.game.strategy_shape, now.n_games, now.game.n_populations)
+        )
 
     def update(self, value: Total, now: Round) -> Total:
         if self.step_size is None:
@@ -233,5 +245,34 @@ class Returns(Statistic):
         return value[0]
 
 
+@dataclass(frozen=True)
+class States(Statistic):
+    """Where the players of a Markov game are, (games, n). It takes all of a step's noise."""
+
+    def draws(self, game: Game) -> int:
+        return game.n_players
+
+    def start(self, now: Round) -> Array:
+        return first_states(now.engine, cast(MarkovCongestionGame, now.game), now.noise)
+
+    def update(self, value: Array, now: Round) -> Array:
+        return cast(Step, now.outcome).next_states(now.noise)
+
+
+@dataclass(frozen=True)
+class History(Statistic):
+    """The states and the actions of each step of a Markov game, both (horizon, games, n)."""
+
+    def start(self, now: Round) -> tuple[Array, ...]:
+        e, game = now.engine, cast(MarkovCongestionGame, now.game)
+        shape = game.horizon, now.n_games, game.n_players
+        return e.full(shape, 0, e.index), e.full(shape, 0, e.index)
+
+    def update(self, value: tuple[Array, ...], now: Round) -> tuple[Array, ...]:
+        e, step, t = now.engine, cast(Step, now.outcome), now.t - 1
+        return e.set_row(value[0], t, step.states), e.set_row(value[1], t, step.actions)
+
+
+STATES, HISTORY = States(), History()
 FREQUENCIES, CENTROIDS, REGRETS = EmpiricalFrequencies(), EmpiricalCentroids(), MeanRegrets()
 MEAN_WELFARE, DYNAMIC_REGRET, RETURNS = MeanWelfare(), DynamicRegret(), Returns()

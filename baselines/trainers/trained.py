@@ -196,6 +196,9 @@ class TrainedLearner(Learner):
     def start(self, seats: Seats) -> _State:
         return None
 
+    def as_function(self) -> Any:
+        return self.trained.probabilities
+
     def act(self, state: _State, turn: Turn) -> tuple[Array, _State]:
         e, rows = turn.engine, as_agents_see(turn)
         self.trained.check_actions(turn.seats.game)

@@ -88,6 +88,11 @@ class Adapter:
         """The level that each copy plays in this episode."""
         return self.batch.levels
 
+    @property
+    def states(self) -> np.ndarray:
+        """Where all players of a Markov game are, (games, n); (n,) in a form of one game."""
+        return self.batch.states
+
     def current_game(self, game: int = 0) -> Game:
         """Return the game that a copy played last, changes included; after a reset, its level."""
         return self.batch.current_game(game)
@@ -113,6 +118,10 @@ class SingleGameAdapter(Adapter):
     def level(self) -> int:
         """The level of this episode."""
         return int(self.batch.levels[0])
+
+    @property
+    def states(self) -> np.ndarray:
+        return self.batch.states[0]
 
     def state(self) -> np.ndarray:
         return self.batch.state()[0]

@@ -103,6 +103,7 @@ class BatchEnv:
     def _checked_recorder(self, recorder: Any) -> Recorder:
         if not isinstance(recorder, Recorder):
             raise TypeError(f"recorder must be a Recorder, got {recorder!r:.60}")
+        self.dynamics.check_recorder()
         is_alike = recorder.n_games == self.n_games and recorder.engine.is_like(self.engine)
         if not is_alike or not recorder.scenario.equals(self.scenario):
             raise ValueError(
@@ -130,12 +131,13 @@ class BatchEnv:
 
     @property
     def max_cycles(self) -> int:
-        """The number of steps in an episode."""
+        """The number of steps in an episode. Assigning it never moves a Markov game's horizon."""
         return self._length // self.dynamics.period
 
     @max_cycles.setter
     def max_cycles(self, steps: int) -> None:
-        self._length = check_int("max_cycles", steps, 1) * self.dynamics.period
+        dynamics, steps = self.dynamics, check_int("max_cycles", steps, 1)
+        self._length = (dynamics.max_cycles if dynamics.terminates else steps) * dynamics.period
         self.is_over = self.round >= self._length
         if self._state_and_last:
             state, last = self._state_and_last
@@ -150,6 +152,11 @@ class BatchEnv:
     def levels(self) -> np.ndarray:
         """The level that each copy plays in this episode, (n_games,)."""
         return NUMPY.read_only(self._levels, (self.n_games,))
+
+    @property
+    def states(self) -> Array:
+        """Where all players of a Markov game are, (n_games, n)."""
+        return self.dynamics.states(self._after_reset("states")[0]) + 0
 
     @property
     def last_actions(self) -> Array | None:
@@ -199,6 +206,7 @@ class BatchEnv:
 
         That is every population's centroid, then every population's shares of the actions in the
         last round (zeros before the first), and then the share of the episode that has passed.
+        In a Markov game it is every population's shares of the states, and then that time.
         """
         with self.engine.scope():
             return self.dynamics.global_state(*self._after_reset("state()"))

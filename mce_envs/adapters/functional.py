@@ -45,7 +45,7 @@ class FunctionalEnv:
     unless the caller has enabled float64 in JAX. The options are those of `batch_env`.
 
     Compiled code cannot raise. There an action out of range makes the rewards and the metrics NaN
-    until the next reset.
+    until the next reset. So does a step past the horizon of a Markov game.
     """
 
     game, max_cycles = Fixed[Game | Scenario](), Fixed[int]()
@@ -74,8 +74,9 @@ class FunctionalEnv:
     def step(
         self, key: Array, state: FunctionalState, actions: Any
     ) -> tuple[FunctionalState, Array, Array, Array, dict[str, Array]]:
-        """Play a round; return (state, observations, rewards, truncated, info).
+        """Play a round; return (state, observations, rewards, done, info).
 
+        `done` is a truncation, or a termination if `dynamics.terminates`, as in a Markov game.
         `key` draws the changes, the noise, mixed actions and the moves of `others`.
         """
         e, shape = self.engine, (self.n_agents, *self.action_shape)
@@ -94,6 +95,11 @@ class FunctionalEnv:
     def global_state(self, state: FunctionalState) -> Array:
         """Return what a centralised critic sees, in float32: `state()` of the other forms."""
         return state.overview
+
+    def states(self, state: FunctionalState) -> Array:
+        """Return where all players of a Markov game are, (n,)."""
+        with self.engine.scope():
+            return self.dynamics.states(from_words(state.words))[..., 0, :]
 
     def _begun(self, key: Array, level: Array | None) -> tuple[FunctionalState, tuple[Any, ...]]:
         e, dynamics = self.engine, self.dynamics
@@ -119,6 +125,7 @@ class FunctionalEnv:
     ) -> tuple[FunctionalState, tuple[Any, ...]]:
         dynamics = self.dynamics
         valid = before.valid & dynamics.are_allowed(actions)
+        valid &= (before.round < self.max_cycles) | (not dynamics.terminates)
         actions = actions if self.action_shape else self.engine.as_indexes(actions)
         state = from_words(before.words)._replace(params=dynamics.params_of(before.level[None]))
         state, now = dynamics.step(state, actions[None], self._draw(key, dynamics.draws_per_round))

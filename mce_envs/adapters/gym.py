@@ -18,6 +18,7 @@ from mce_envs.adapters.base import (
 )
 from mce_envs.adapters.batch import BatchEnv
 from mce_envs.checks import check_int
+from mce_envs.core.dynamics import DEFAULT_OTHERS
 from mce_envs.registry import GameLike
 
 
@@ -34,10 +35,11 @@ def _one_seat(game: Any, n_games: int, options: dict[str, Any]) -> BatchEnv:
 class SeatEnv(SingleGameAdapter, gymnasium.Env):
     """One player's seat, against the learner `others`, by default "jsfp".
 
+    In a Markov game `others` is a policy table, by default an approximate equilibrium.
     The seat is player 0, or player i with `seats=[i]`. The options are those of `batch_env`.
     """
 
-    defaults: ClassVar[dict[str, Any]] = {"others": "jsfp"}
+    defaults: ClassVar[dict[str, Any]] = {"others": DEFAULT_OTHERS}
 
     def __init__(self, game: GameLike = None, **options: Any) -> None:
         self._attach(_one_seat(game, 1, self.defaults | options))
@@ -64,10 +66,10 @@ class SeatEnv(SingleGameAdapter, gymnasium.Env):
 
 
 class SeatVectorEnv(Adapter, VectorEnv):
-    """`num_envs` copies of `SeatEnv` in one array step. The step after a truncation resets."""
+    """`num_envs` copies of `SeatEnv` in one array step. The step after an episode's end resets."""
 
     metadata = BatchEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
-    defaults: ClassVar[dict[str, Any]] = {"others": "jsfp"}
+    defaults: ClassVar[dict[str, Any]] = {"others": DEFAULT_OTHERS}
 
     def __init__(self, game: GameLike = None, num_envs: int = 1, **options: Any) -> None:
         # Gymnasium leaves its time limit to a native vector environment; -1 stands for none.

@@ -12,8 +12,9 @@ from mce_envs.checks import check_finite
 from mce_envs.core.learners import LearnerInput, Learners, SeatedLearner
 from mce_envs.core.rng import Draws, Rng, checked_seeds
 from mce_envs.games.base import Game
-from mce_envs.observations import PARTS, Centroid, Centroids, Part
+from mce_envs.observations import Centroid, Centroids, Part
 from mce_envs.observations.observer import Observer
+from mce_envs.observations.parts import name_of
 
 
 class Policy:
@@ -192,5 +193,4 @@ def _plainest(part: Part, game: Game) -> Part:
 
 
 def _named(observer: Observer) -> str:
-    names = {part: name for name, part in PARTS.items()}
-    return " and ".join(repr(names.get(part, part)) for part in observer.parts)
+    return " and ".join(map(name_of, observer.parts))

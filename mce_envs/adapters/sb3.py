@@ -92,11 +92,12 @@ class GameVecEnv(Adapter, VecEnv):
     ) -> Any:
         """Return a step's result; at an episode's end, with the next one's first observations.
 
-        With `bootstraps`, that end is a truncation, at which SB3 adds the value of what follows.
+        With `bootstraps`, SB3 adds the value of what follows, unless the episode terminated.
         """
         if ended and bootstraps:
+            truncated = self.batch.dynamics.flags(True)[1]
             infos = [
-                info | {"TimeLimit.truncated": True, "terminal_observation": row}
+                info | {"TimeLimit.truncated": truncated, "terminal_observation": row}
                 for info, row in zip(infos, rows, strict=True)
             ]
         return self.reset() if ended else rows, rewards, np.full(self.num_envs, ended), infos

@@ -25,6 +25,7 @@ from mce_envs.scenario import Scenario
 from mce_envs.statistics import Count, Round
 
 MAX_WARM_UP = 1_000_000
+DEFAULT_OTHERS = object()  # as the option `others`, it asks for `Dynamics.default_others`
 
 Use = Literal["rollout", "environment", "rendering"]
 """What a dynamics is built for. Each use needs more running statistics than the one before."""
@@ -35,7 +36,7 @@ class Options:
     """The options of an environment for players; `batch_env` describes them."""
 
     observation: Observation = "centroid"
-    max_cycles: int = 200
+    max_cycles: int | None = 200
     metrics: str | Sequence[str] | None = None
     dtype: Any = "float32"
     others: Any = None
@@ -45,7 +46,8 @@ class Options:
     action_mode: str = "discrete"
 
     def __post_init__(self) -> None:
-        check_int("max_cycles", self.max_cycles, 1)
+        if self.max_cycles is not type(self).max_cycles:
+            check_int("max_cycles", self.max_cycles, 1)
         check_int("warm_up", self.warm_up, 0, MAX_WARM_UP)
         lookup("reward_mode", self.reward_mode, dict.fromkeys(("own", "team", "welfare")))
         lookup("action_mode", self.action_mode, dict.fromkeys(("discrete", "mixed")))
@@ -102,7 +104,8 @@ class Dynamics(ABC):
         action_shape: That of one agent's action; () for an integer.
         max_cycles: The number of steps in an episode, unless the user sets another.
         period: The number of rounds in one step; the agents' actions stand for all of them.
-        terminates: Whether an episode ends by termination, and not by truncation.
+        terminates: Whether an episode ends by termination, and not by truncation. Its length is
+            then fixed.
         shares_observations: Whether all agents of a game always see the same.
         draws_at_reset, draws_per_round: How many random numbers each game needs.
         warm_up, draws_in_warm_up: How many rounds `rehearse` plays after a reset, and on what.
@@ -110,6 +113,7 @@ class Dynamics(ABC):
 
     options_type: ClassVar[type] = Options
     default_game: ClassVar[str] = "parallel_roads"
+    default_others: ClassVar[str] = "jsfp"  # in the forms that have one seat
     action_hint: ClassVar[str] = ""  # what a message adds to the action space
 
     players: np.ndarray
@@ -163,6 +167,13 @@ class Dynamics(ABC):
     @abstractmethod
     def global_state(self, state: State, last: Any) -> Array:
         """Return what a centralised critic sees, (games, s), in `state_space`."""
+
+    def states(self, state: State) -> Array:
+        """Return where the players are, (games, n)."""
+        raise AttributeError("only the players of a Markov congestion game have states")
+
+    def check_recorder(self) -> None:  # noqa: B027
+        """Refuse a `Recorder`, if it could not score these rounds."""
 
     def game_in_play(self, state: State, last: Any) -> Game:
         """Return the game of the last round, with the numbers of every copy, on the engine."""

@@ -11,6 +11,7 @@ import numpy as np
 from mce_envs.arrays import NUMPY, Array, Engine
 from mce_envs.checks import check_list, lookup
 from mce_envs.games.base import Game, Play
+from mce_envs.games.markov import MarkovCongestionGame
 from mce_envs.scenario import Scenario
 from mce_envs.statistics import (
     CENTROIDS,
@@ -77,7 +78,9 @@ def _ne_gap(now: Round) -> Array:
 
 
 def _nash_conv(now: Round) -> Array:
-    return now.engine.sum_over_players(now.game.nash_gains(now.engine, now.read(FREQUENCIES)))
+    return now.game.sum_over_players(
+        now.engine, now.game.nash_gains(now.engine, now.read(FREQUENCIES))
+    )
 
 
 def _mce_gap(now: Round) -> Array:
@@ -140,14 +143,22 @@ class Info:
         if names is None:
             names = game.default_metrics
         names = [names] if isinstance(names, str) else check_list("metrics", names, "names")
-        known = METRICS | {name: _own_metric(kernel) for name, kernel in game.own_metrics.items()}
-        self._metrics = {name: lookup("metric", name, known) for name in names}
+        self._metrics = {name: self._metric(name, game) for name in names}
         self.names = tuple(self._metrics)
         self.per_player = [name for name, metric in self._metrics.items() if metric.per_player]
         self.statistics = [s for metric in self._metrics.values() for s in metric.needs]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Info, (self._scenario, self.names)
+        return type(self), (self._scenario, self.names)
+
+    def _known(self, game: Game) -> dict[str, Metric]:
+        if isinstance(game, MarkovCongestionGame):  # it has too many policies for a regret each
+            lacking = "regret", "cce_gap", "revenue"
+            return {name: metric for name, metric in METRICS.items() if name not in lacking}
+        return METRICS | {name: _own_metric(kernel) for name, kernel in game.own_metrics.items()}
+
+    def _metric(self, name: Any, game: Game) -> Metric:
+        return lookup("metric", name, self._known(game))
 
     def measure(self, now: Round) -> dict[str, Array]:
         """Return the metrics of a round, or at the reset those of uniform play."""

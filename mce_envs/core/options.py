@@ -7,9 +7,10 @@ from typing import Any
 from mce_envs import specs
 from mce_envs.arrays import Engine
 from mce_envs.checks import lookup
-from mce_envs.core.dynamics import Dynamics, Options, Use
+from mce_envs.core.dynamics import DEFAULT_OTHERS, Dynamics, Options, Use
+from mce_envs.core.markov import MarkovPlay, WholePlays
 from mce_envs.core.repeated import RepeatedPlay, WarmedUp
-from mce_envs.games import Game
+from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.registry import GAMES, GameLike, make_game
 from mce_envs.scenario import Scenario, as_scenario
 
@@ -30,15 +31,18 @@ def make_dynamics(
         kind: The dynamics; by default the one for the game's players.
         caller: What took its own keywords first, so that a misspelt one can be suggested.
     """
-    options_type = (kind or Dynamics).options_type
-    names = _keywords(options_type)
-    options = options_type(**{name: x for name, x in keywords.items() if name in names})
+    names = _keywords((kind or Dynamics).options_type)
+    own = {name: x for name, x in keywords.items() if name in names}
     of_game = {name: x for name, x in keywords.items() if name not in names}
     game = (kind or Dynamics).default_game if game is None else game
     _check_names(game, of_game, [*names, *_keywords(caller)])
-    made = make_game(game, **of_game)
-    kind = kind or (WarmedUp if options.warm_up else RepeatedPlay)
-    return made, kind(e, as_scenario(made), n_games, options, use)
+    scenario = as_scenario(made := make_game(game, **of_game))
+    if kind is None and isinstance(scenario.stacked, MarkovCongestionGame):
+        kind = WholePlays if use == "rollout" else MarkovPlay
+    kind = kind or (WarmedUp if own.get("warm_up") else RepeatedPlay)
+    if own.get("others") is DEFAULT_OTHERS:
+        own["others"] = kind.default_others
+    return made, kind(e, scenario, n_games, kind.options_type(**own), use)
 
 
 def _check_names(game: GameLike, options: Mapping[str, Any], known: list[str]) -> None:

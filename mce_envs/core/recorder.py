@@ -11,7 +11,7 @@ from mce_envs.arrays import Array, Engine, engine_of, get_engine
 from mce_envs.checks import MAX_CELLS, Fixed, check_fraction, check_int, check_list, check_size
 from mce_envs.core.dynamics import checked_batch
 from mce_envs.core.info import Info
-from mce_envs.games import CongestionGame, Game
+from mce_envs.games import CongestionGame, Game, MarkovCongestionGame
 from mce_envs.games.params import Effects
 from mce_envs.scenario import Scenario, as_scenario
 from mce_envs.statistics import CENTROIDS, FREQUENCIES, RETURNS, Count, Round, Statistic, in_order
@@ -41,6 +41,12 @@ class Run:
         levels: The level that each game played last, (games,).
         link_flows: On a road network, the vehicles on each link at those rounds,
             (games, k, links); otherwise None.
+        crowd: In a Markov game, the expected share of all players in each step and state under
+            `policy`, (games, horizon, S); otherwise None.
+
+    In a Markov game `frequencies` are mean occupancies, and `actions` the last tables. Both are
+    (games, rows, horizon, S, m), with a row per population or per player. `counts` and `centroids`
+    are expected means over the steps, and `counts` are rounded.
     """
 
     rounds: np.ndarray
@@ -53,6 +59,7 @@ class Run:
     levels: Array = None
     link_flows: Array = None
     centroids: Array = None
+    crowd: Array = None
     _games: Sequence[Game] = field(default=(), compare=False)
     _played: Sequence[tuple[Array, Effects]] = field(default=(), compare=False)
 
@@ -67,6 +74,15 @@ class Run:
         levels, effects = self._played[int(np.searchsorted(self.rounds, t))]
         game = check_int("game", game, 0, len(levels) - 1)
         return self._games[int(levels[game])].as_played(effects, game)
+
+    @property
+    def policy(self) -> Array:
+        """The frequencies as probabilities of actions; uniform in a state that nobody reached."""
+        e = engine_of(self.frequencies)
+        with e.scope():
+            reached = e.sum(self.frequencies, -1)[..., None] > 0
+            weights = e.xp.where(reached, self.frequencies, 1.0)
+            return weights / e.sum(weights, -1)[..., None]
 
     @property
     def effects(self) -> list[Effects]:
@@ -168,6 +184,8 @@ class Recorder:
 
     def quiet_rounds(self) -> int:
         """Return how many rounds that measure nothing may be consumed before `advance`."""
+        if any(x is None for tally in self.scores if tally for x in tally.values):
+            return 0  # this round gives a statistic its shape, which a compiled loop cannot
         pause = self._pauses[bisect.bisect_right(self._pauses, self.played)]
         return pause - self.played - (pause == self._at[len(self.checkpoints)])
 
@@ -184,9 +202,9 @@ class Recorder:
             flows = game.loads_of(e, counts) * self._vehicles
         return Scores(whole, tail), Checkpoint(
             metrics=self._measured(after_whole),
-            counts=e.astype(e.permute(e.sum_over_players(counts), (1, 0)), e.index),
+            counts=e.astype(game.by_action(e, counts) + 0.5, e.index),
             link_flows=flows,
-            centroids=e.permute(e.sum_over_players(chosen), (1, 0)) / game.n_players,
+            centroids=game.by_action(e, chosen) / game.n_players,
             levels=e.full((self.n_games,), 0, e.index) if level is None else level[:, 0],
             tail_metrics=self._measured(after_tail) if stop == "tail" else {},
             actions=now.outcome.actions,
@@ -212,6 +230,10 @@ class Recorder:
         end = Round(e, self.scenario.stacked, self.n_games, self.rounds)
         end.recall(self._of_whole, self.scores.whole.values)
         with e.scope():
+            game, crowd = end.game, None
+            if isinstance(game, MarkovCongestionGame):
+                by_state = game.sum_over_players(e, e.sum(end.read(CENTROIDS), 1))
+                crowd = e.permute(by_state, (2, 0, 1)) / game.n_players
             return Run(
                 rounds=np.array(self._at),
                 metrics={
@@ -219,13 +241,14 @@ class Recorder:
                     for name in self._info.names
                 },
                 counts=e.xp.stack(counts, axis=1),
-                frequencies=e.permute(end.read(FREQUENCIES), (1, 2, 0)),
-                actions=e.astype(last.actions, e.index),
+                frequencies=game.for_users(e, end.read(FREQUENCIES)),
+                actions=game.for_users(e, last.actions),
                 returns=end.read(RETURNS),
                 tail_metrics=last.tail_metrics and self._info.in_order(last.tail_metrics),
                 levels=last.levels,
                 link_flows=e.xp.stack(flows, axis=1) if self._vehicles else None,
                 centroids=e.xp.stack(centroids, axis=1),
+                crowd=crowd,
                 _games=self.scenario.levels,
                 _played=[(row.levels, row.effects) for row in self.checkpoints],
             )

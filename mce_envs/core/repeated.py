@@ -1,7 +1,7 @@
 """Repeated play: the players meet in a one-shot game, round after round."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -19,7 +19,7 @@ from mce_envs.core.rng import Draws
 from mce_envs.games import Game
 from mce_envs.games.base import Outcome
 from mce_envs.games.params import Effects
-from mce_envs.observations import parts_of
+from mce_envs.observations import Observation, Part, parts_of
 from mce_envs.observations.observer import Observer
 from mce_envs.observations.parts import Zero
 from mce_envs.scenario import Scenario
@@ -49,22 +49,23 @@ class RepeatedPlay(Dynamics):
         statistics: All that the agents' observations, the metrics and the rendering read.
     """
 
+    info_type = Info
+
     def __init__(
         self, e: Engine, scenario: Scenario, n_games: int, options: Options, use: Use
     ) -> None:
         super().__init__(e, scenario, n_games, options, use)
-        self.max_cycles, self.info = options.max_cycles, Info(scenario, options.metrics)
+        self.max_cycles = cast(int, options.max_cycles)
+        self.info = self.info_type(scenario, options.metrics)
         self.action_shape = (scenario.n_actions,) if options.action_mode == "mixed" else ()
         self.players, self.others = self._seated(options)
         self._seat_order = _seat_order(self.players, self.others)
 
-        # A gap is never shown without the mean welfare; with nothing to show, skip its cost.
-        self._shows_gaps = use == "rendering" or bool(self.info.names)
-        statistics: list[Statistic | None] = [*self.info.statistics]
         if use != "rollout":
-            statistics += [CENTROIDS, MEAN_WELFARE if self._shows_gaps else None]
             self.info.at_reset  # noqa: B018 (refuses now what has no exact value)
-        self.statistics = in_order([*statistics, *self._observed_statistics(use)])
+        self.statistics = in_order(
+            [*self._own_statistics(use), *self.info.statistics, *self._observed_statistics(use)]
+        )
 
         noise = sum(statistic.draws(self.game) for statistic in self.statistics)
         at_reset = per_round = 0
@@ -93,9 +94,21 @@ class RepeatedPlay(Dynamics):
         learners = Learners(self.engine, self.scenario, self.n_games, others, rest)
         return players, learners if len(rest) else None
 
+    def _own_statistics(self, use: Use) -> list[Statistic | None]:
+        """Return what `global_state` and `board` read."""
+        # A gap is never shown without the mean welfare; with nothing to show, skip its cost.
+        self._shows_gaps = use == "rendering" or bool(self.info.names)
+        return [] if use == "rollout" else [CENTROIDS, MEAN_WELFARE if self._shows_gaps else None]
+
+    def _parts(self, observation: Observation) -> tuple[Part, ...]:
+        return parts_of(observation)
+
+    def _outcome(self, game: Game, state: State, actions: Array) -> Outcome:
+        return Outcome(self.engine, game, actions)
+
     def _observed_statistics(self, use: Use) -> list[Statistic | None]:
         """Prepare the agents' observations, and return the statistics that they read."""
-        parts = parts_of(() if use == "rollout" else self.options.observation) or (Zero(),)
+        parts = self._parts(() if use == "rollout" else self.options.observation) or (Zero(),)
         self.observer = Observer(
             self.scenario, self.n_games, parts, self.players, self.options.dtype
         )
@@ -126,7 +139,7 @@ class RepeatedPlay(Dynamics):
             actions = self._joint_action(actions, others.actions)
 
         now = Round(e, game, self.n_games, t)
-        now.outcome = outcome = Outcome(e, game, actions)
+        now.outcome = outcome = self._outcome(game, state, actions)
         is_own = self.options.reward_mode == "own"
         now.rewards = outcome.payoffs if is_own else self._shared_rewards(outcome)
         now.max_cycles = state.length
@@ -178,11 +191,15 @@ class RepeatedPlay(Dynamics):
         effects = self.game_in_play(state, last).params.effects
         return self.scenario.levels[level].as_played(effects, copy)
 
+    def _overview(self, state: State, last: Played | None) -> list[Array]:
+        """Return the parts of `global_state` before the time, each (length, games, populations)."""
+        centroids = self._recalled(state, last).read(CENTROIDS)
+        counts = last.counts if last else centroids * 0
+        return [centroids, counts / self.engine.constant(self.game.headcounts)]
+
     def global_state(self, state: State, last: Played | None) -> Array:
-        e, now = self.engine, self._recalled(state, last)
-        centroids = now.read(CENTROIDS)
-        shares = (last.counts if last else centroids * 0) / e.constant(now.game.headcounts)
-        rows = [e.permute(x, (1, 2, 0)).reshape(self.n_games, -1) for x in (centroids, shares)]
+        e, parts = self.engine, self._overview(state, last)
+        rows = [e.permute(x, (1, 2, 0)).reshape(self.n_games, -1) for x in parts]
         rows.append(e.minimum((e.full((self.n_games, 1), 0) + state.round) / state.length, 1.0))
         return e.astype(e.xp.concat(rows, axis=1), getattr(e.xp, self.options.dtype))
 

@@ -33,6 +33,8 @@ def play(
 ) -> Run:
     """Let learners play `game` for `rounds` rounds, and return the record.
 
+    In a Markov game a round is one whole play, in which each player picks a table.
+
     Args:
         game: A game, a scenario, or a spec string that names one.
         learner: A learner or its name, for all players. Or a mixed population: pairs of a learner
@@ -116,7 +118,7 @@ def rollout(
             state = dynamics.rehearse(state, random)
     while recorder.played < recorder.rounds:
         so_far = state, memory, recorder.scores
-        if stop := recorder.next_stop():
+        if (stop := recorder.next_stop()) or not recorder.quiet_rounds():
             (state, memory, scores), checkpoint = stop_round(stop, so_far, rng.next_round())
             recorder.advance(1, scores, checkpoint)
         else:

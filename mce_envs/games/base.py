@@ -296,6 +296,19 @@ class Game(ABC):
         """Spread `x` (..., populations) to (..., n); one population stays (..., 1)."""
         return x if self.n_populations == 1 else e.take(x, e.constant(self.population_of), -1)
 
+    @property
+    def strategy_shape(self) -> tuple[int, ...]:
+        """The leading axes of a profile in the kernels, before those of games and players."""
+        return (self.n_actions,)
+
+    def for_users(self, e: Engine, x: Array) -> Array:
+        """Return a profile (m, games, n) as (games, n, m), or a joint action as a copy."""
+        return e.permute(x, (1, 2, 0)) if x.ndim > 2 else e.astype(x, e.index)
+
+    def by_action(self, e: Engine, counts: Array) -> Array:
+        """Return `counts` (m, games, populations) summed over the populations, (games, m)."""
+        return e.permute(e.sum_over_players(counts), (1, 0))
+
     def sum_over_players(self, e: Engine, x: Array) -> Array:
         """Sum `x` (..., n); a column of `x` (..., populations) counts once for each member."""
         if x.shape[-1] == self.n_players:

@@ -3,15 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 
 from mce_envs.arrays import Array, Engine
 from mce_envs.checks import check_fraction, lookup
 from mce_envs.games.base import Game
+from mce_envs.games.markov import MarkovCongestionGame
+from mce_envs.games.markov.plays import counts_of
 from mce_envs.scenario import Scenario
-from mce_envs.statistics import FREQUENCIES, EmpiricalCentroids, MeanRegrets, Round, Statistic
+from mce_envs.statistics import (
+    FREQUENCIES,
+    STATES,
+    EmpiricalCentroids,
+    MeanRegrets,
+    Round,
+    Statistic,
+)
 
 
 @dataclass(frozen=True)
@@ -247,6 +256,44 @@ class Reward(Part):
         return now.engine.full((1, 1, now.game.n_players), 0) if now.is_reset else now.rewards[None]
 
 
+@dataclass(frozen=True)
+class Features(Part):
+    """A Markov game's features of the player's state; after the last step, still that step's."""
+
+    def length(self, game: Game) -> int:
+        if not isinstance(game, MarkovCongestionGame):
+            raise ValueError("the observation 'features' needs a Markov congestion game")
+        return game.n_features
+
+    def bounds(self, scenario: Scenario) -> tuple[float, float]:
+        if (table := cast(MarkovCongestionGame, scenario.stacked).process.features) is None:
+            return 0.0, 1.0
+        largest = float(max(table.max(), -table.min())) or 1.0
+        return -largest, largest
+
+    def view_of(self, now: Round, players: Array) -> Array:
+        e, game = now.engine, cast(MarkovCongestionGame, now.game)
+        t, populations = (
+            now.t - (now.t == game.horizon) * 1,
+            e.constant(game.population_of)[players],
+        )
+        states, games = now.read(STATES)[:, players], e.arange(now.n_games)[:, None]
+        return e.permute(game.features_at(e, t, populations, states, games), (2, 0, 1))
+
+
+@dataclass(frozen=True)
+class StateLoads(Part):
+    """What "loads" means in a Markov game: the share of all players in each state."""
+
+    shared = True
+
+    def length(self, game: Game) -> int:
+        return cast(MarkovCongestionGame, game).n_states
+
+    def view(self, now: Round) -> Array:
+        return counts_of(now.engine, now.read(STATES), self.length(now.game)) / now.game.n_players
+
+
 Observation: TypeAlias = str | Part | Sequence[str | Part]
 
 PARTS: dict[str, Part] = {
@@ -263,9 +310,27 @@ PARTS: dict[str, Part] = {
     "time": Time(),
     "id": Id(),
 }
+_NAMED = PARTS | {"features": Features()}
 
 
 def parts_of(observation: Any) -> tuple[Part, ...]:
     """Return the parts that a name, a part, or a tuple of them stands for."""
     given = observation if isinstance(observation, list | tuple) else (observation,)
-    return tuple(p if isinstance(p, Part) else lookup("observation", p, PARTS) for p in given)
+    return tuple(p if isinstance(p, Part) else lookup("observation", p, _NAMED) for p in given)
+
+
+def name_of(part: Part) -> str:
+    """Return how a message calls `part`."""
+    return repr(next((name for name, known in _NAMED.items() if known == part), part))
+
+
+def markov_parts(observation: Any) -> tuple[Part, ...]:
+    """Return `parts_of(observation)` as they are in a Markov game, which has only a few."""
+    parts = tuple(StateLoads() if part == Loads() else part for part in parts_of(observation))
+    for part in parts:
+        if type(part) not in (Features, Time, StateLoads, LastAction, Reward, Id, Zero):
+            raise ValueError(
+                f"a Markov game has no observation {name_of(part)}; it has features, time, loads, "
+                "last_action, reward and id"
+            )
+    return parts

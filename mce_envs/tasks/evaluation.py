@@ -7,7 +7,7 @@ import numpy as np
 
 from mce_envs.agents.base import Trainer
 from mce_envs.checks import MAX_GAMES, check_int
-from mce_envs.tasks.feedback import entrant_of, restricted
+from mce_envs.tasks.feedback import entrant_of, is_ranked, restricted
 from mce_envs.tasks.scores import Trial, anchors_of, ratio, ratio_of_sums
 from mce_envs.tasks.seeding import seeded
 from mce_envs.tasks.table import get
@@ -62,6 +62,7 @@ def evaluate(
         split: "test", "transfer", "train", or for tuning "validation".
         seed: It draws the changes, the noise and the learner's moves, and seeds a trainer.
         episodes: How many to play, level after level. By default each level once, and at least 5.
+            A Markov task plays none, and scores the policy exactly on that many levels.
         budget: The agent-steps that a trainer plays on "train" first; by default `BUDGET`.
 
     Raises:
@@ -74,8 +75,10 @@ def evaluate(
     """
     task = get(task)
     entrant, training = entrant_of(task, learner), None
-    count = max(len(task.scenario(split).levels), _FEWEST_EPISODES)
-    count = count if episodes is None else check_int("episodes", episodes, 1, MAX_GAMES)
+    n_levels = len(task.scenario(split).levels)
+    is_exact = task.score == "gap"  # a level then has one score, however often it is played
+    fewest, most = (1, n_levels) if is_exact else (_FEWEST_EPISODES, MAX_GAMES)
+    count = max(n_levels, fewest) if episodes is None else check_int("episodes", episodes, 1, most)
     played = Trial(task, split, check_int("seed", seed), count)
     if isinstance(entrant, Trainer):
         training = train(task, entrant, seed, BUDGET if budget is None else budget)
@@ -91,7 +94,7 @@ def evaluate(
         split,
         *ratio_of_sums(gained.sum(axis=1), possible.sum(axis=1)),
         episodes=count,
-        ranked=not entrant.needs_game,
+        ranked=is_ranked(task, entrant),
         by_round=ratio(gained.sum(axis=0), possible.sum(axis=0)),
         training=training,
         travel_times={who: (before[who], after[who]) for who in before} or None,

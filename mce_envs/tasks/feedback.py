@@ -5,10 +5,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from mce_envs.agents import Learned, Learner, Seats, Turn
+from mce_envs.agents import Learned, Learner, Random, Seats, Turn
 from mce_envs.agents.base import Entrant, Trainer
 from mce_envs.agents.entrants import OwnLearner, RoleError, resolve
 from mce_envs.agents.mixtures import Mixture
+from mce_envs.agents.tables import table_rule
 from mce_envs.arrays import Array
 from mce_envs.core.learners import checked_answer
 from mce_envs.games import Game
@@ -24,14 +25,14 @@ from mce_envs.observations import (
     RunningMean,
     parts_of,
 )
-from mce_envs.observations.parts import Loads, Zero
+from mce_envs.observations.parts import Loads, Zero, name_of
 from mce_envs.statistics import Round
 from mce_envs.tasks.oracles import oracle_of
 from mce_envs.tasks.task import BUDGET, Task
 
 _EVERYONES = ("last_action", "own_frequencies", "reward", "preferences", "time", "id")
 # Exact classes, since a subclass can show anything.
-_ALWAYS = {Zero, *(type(PARTS[name]) for name in _EVERYONES)}
+_ALWAYS = {type(PARTS[name]) for name in _EVERYONES}
 _ADDED: dict[str, set[type]] = {"regrets": {Regrets}, "centroid": {Centroid, Centroids, Loads}}
 _ORDER_STREAM = 1  # keeps the shuffle apart from other consumers of the seed
 
@@ -72,6 +73,8 @@ def restricted(task: Task, entrant: Entrant, seed: int = 0) -> Entrant:
     """Return `entrant` as it plays in `task`, where it sees only the task's feedback."""
 
     def restrict(learner: Learner) -> Learner:
+        if task.score == "gap":
+            return _for_tables(task, learner, may_be_frozen=learner is entrant)
         if learner.needs_game:
             return learner
         # `learned` takes the task's weights, and zeros for the inputs that the task withholds.
@@ -84,6 +87,31 @@ def restricted(task: Task, entrant: Entrant, seed: int = 0) -> Entrant:
     return restrict(entrant) if isinstance(entrant, Learner) else entrant
 
 
+def is_frozen(entrant: Entrant) -> bool:
+    """Say whether `entrant` is a policy that no longer learns."""
+    return isinstance(entrant, Learner) and entrant.acts_at_reset
+
+
+def is_ranked(task: Task, entrant: Entrant) -> bool:
+    """Say no for an entrant that reads the game, as all learners but `random` do to pick tables."""
+    if task.score == "gap":
+        return is_frozen(entrant) or type(entrant) is Random
+    return not entrant.needs_game
+
+
+def _for_tables(task: Task, learner: Learner, may_be_frozen: bool) -> Learner:
+    """Return `learner`, if it has a table for each level of a Markov task."""
+    try:
+        if may_be_frozen and is_frozen(learner):
+            learner.as_function()
+            shown(task, learner.observation)
+        else:
+            table_rule(learner)
+    except (TypeError, ValueError) as error:
+        raise FeedbackError(f"in the task {task.id}: {error}") from None
+    return learner
+
+
 def shown(task: Task, observation: Observation, or_zeros: bool = False) -> tuple[Part, ...]:
     """Return the parts of `observation` as `task` shows them, after its noise and delay.
 
@@ -91,17 +119,18 @@ def shown(task: Task, observation: Observation, or_zeros: bool = False) -> tuple
     """
 
     def one(part: Any) -> Part:
-        if part in task.observation or type(part) is Withheld:
+        if part in task.observation or type(part) in (Withheld, Zero):
             return part
-        if type(part) in (Noisy, Delayed, RunningMean):
+        remembers = task.score != "gap"  # a table knows nothing of the past, nor who plays it
+        if remembers and type(part) in (Noisy, Delayed, RunningMean):
             return replace(part, part=one(part.part))
-        if type(part) in _ALWAYS | _ADDED.get(task.feedback, set()):
+        if remembers and type(part) in _ALWAYS | _ADDED.get(task.feedback, set()):
             return task.regrets(part.forgetting) if type(part) is Regrets else part
         if or_zeros:
             return Withheld(part)
-        name = next((name for name, known in PARTS.items() if known == part), part)
         raise FeedbackError(
-            f"the task {task.id} gives {task.feedback} feedback, which does not include {name!r}"
+            f"the task {task.id} gives {task.feedback} feedback, which does not include "
+            + name_of(part)
         )
 
     return tuple(map(one, parts_of(observation)))

@@ -5,7 +5,15 @@ import warnings
 
 import numpy as np
 
-from mce_envs.games import CongestionGame, DecomposableGame, Game, Pairwise, parallel_roads
+from mce_envs.games import (
+    CongestionGame,
+    DecomposableGame,
+    Game,
+    Pairwise,
+    evacuation,
+    parallel_roads,
+    rides,
+)
 
 SEEDS = {
     "train": range(1000),
@@ -43,6 +51,16 @@ def crowded_choices(split: str) -> list[Game]:
         return DecomposableGame(rng.uniform(0, 3, m) + rng.uniform(0, 2, (n, m)), crowding)
 
     return [level(seed) for seed in SEEDS[split]]
+
+
+def surges(split: str) -> list[Game]:
+    """Return games of `rides`."""
+    return [rides(_PLAYERS[split], seed) for seed in SEEDS[split]]
+
+
+def floors(split: str) -> list[Game]:
+    """Return games of `evacuation`."""
+    return [evacuation(_PLAYERS[split], seed) for seed in SEEDS[split]]
 
 
 def cities(split: str) -> list[Game]:

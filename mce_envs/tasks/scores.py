@@ -1,20 +1,32 @@
 """What is measured in a task's episodes, and the two anchors that turn it into a score."""
 
-import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from mce_envs.agents import Random
-from mce_envs.agents.base import Entrant
-from mce_envs.arrays import get_engine
+from mce_envs.agents.base import Entrant, Learner
+from mce_envs.agents.frozen import checked_result
+from mce_envs.arrays import NUMPY, get_engine
 from mce_envs.core.options import make_dynamics
 from mce_envs.core.recorder import Recorder
-from mce_envs.core.rollout import rollout
+from mce_envs.core.rollout import play, rollout
 from mce_envs.games import Game
+from mce_envs.games.inputs import checked_actions
+from mce_envs.games.markov import MarkovCongestionGame
+from mce_envs.games.markov.plays import Plays
+from mce_envs.games.markov.process import regrets_of
 from mce_envs.games.optimum import highest_welfare
+from mce_envs.observations.parts import Features, Time, Zero, parts_of
+from mce_envs.scenario import MAX_LEVELS
+from mce_envs.tasks.feedback import is_frozen
 from mce_envs.tasks.task import METRICS, Task
+
+_PLAYS = 1000  # that learners have on each level of a Markov task
+_PLAYERS_AT_ONCE = 3000  # in all levels that are scored together; each may have its own table
 
 
 class Rounds(NamedTuple):
@@ -42,6 +54,8 @@ class Trial:
 
     def play(self, entrant: Entrant | None) -> Rounds:
         """Play them with `entrant` in the agents' seats; None leaves the task's drivers alone."""
+        if self.task.score == "gap":
+            return Rounds(self.gaps(partial(self._tables, entrant)), {}, [])
         task, options = self.task, self.task.options(self.split) | {"metrics": ()}
         e, game, metric = get_engine(), options.pop("game"), METRICS[task.score]
         dynamics = make_dynamics(e, game, self.count, options, "rollout", task.dynamics)[1]
@@ -63,6 +77,45 @@ class Trial:
             {name: float(times[:, seats].mean()) for name, seats in groups.items()},
             [dynamics.game_with(params._replace(effects=effects)) for effects in run.effects],
         )
+
+    def gaps(self, tables_of: Callable[[MarkovCongestionGame], np.ndarray]) -> np.ndarray:
+        """Return each step's part of `nash_conv` in each level of a Markov task, (count, horizon).
+
+        `tables_of` gives the policies, as a table, for a game that holds some of those levels.
+        """
+        stacked, gaps = cast(MarkovCongestionGame, self.task.scenario(self.split).stacked), []
+        at_once = max(1, _PLAYERS_AT_ONCE // stacked.n_players)
+        for levels in np.split(np.arange(self.count), range(at_once, self.count, at_once)):
+            game = stacked.replaced(params=stacked.params.of_games(NUMPY, levels))
+            plays = Plays(NUMPY, game, tables_of(game))
+            regrets = regrets_of(NUMPY, game.process.action_values(NUMPY, plays.rewards))
+            gaps.append(game.sum_over_players(NUMPY, (plays.occupancy * regrets).sum((1, 2))).T)
+        return np.concatenate(gaps)
+
+    def _tables(self, entrant: Any, game: MarkovCongestionGame) -> np.ndarray:
+        """Return the answers of a frozen policy, or the frequencies of learners."""
+        levels = [0] if game.params.level is None else game.params.level[:, 0].tolist()
+        scenario = self.task.scenario(self.split)
+        if type(entrant) is Random:
+            return game.uniform_policy(NUMPY, len(levels))
+        if is_frozen(entrant):
+            policy = _answers(entrant, [scenario.levels[level] for level in levels])
+        else:
+            seeds = [self.seed * MAX_LEVELS + level for level in levels]
+            policy = play(scenario, entrant, _PLAYS, seeds, metrics=(), at=(), level=levels).policy
+        return game.checked_policy(NUMPY, policy, "the policy's answer")[0]
+
+
+def _answers(learner: Learner, levels: Sequence[Any]) -> np.ndarray:
+    """Return what a frozen policy answers everywhere, (levels, populations, horizon, S, m)."""
+    seen, m = np.stack([level.observations() for level in levels]), levels[0].n_actions
+    rows = seen.reshape(len(levels), -1, seen.shape[-1])
+    columns = {Features(): rows[..., :-1], Time(): rows[..., -1:], Zero(): rows[..., -1:] * 0}
+    rows = np.concatenate([columns[x] for x in parts_of(learner.observation) or [Zero()]], axis=-1)
+    answers = checked_result(learner.as_function()(rows), rows, m)
+    if answers.ndim == 2:
+        answers = np.eye(m)[checked_actions(NUMPY, answers, rows.shape[1], m)]
+    return answers.reshape(*seen.shape[:-1], m)
 
 
 class Anchors(NamedTuple):
@@ -86,10 +139,14 @@ def _left_alone_and_optimum(trial: Trial) -> Anchors:
     return Anchors(alone.values, highest_welfare(alone.games, trial.count), alone.travel_times)
 
 
-_ANCHORS = {"regret": _uniform_play_and_no_regret, "welfare": _left_alone_and_optimum}
+_ANCHORS = {
+    "regret": _uniform_play_and_no_regret,
+    "welfare": _left_alone_and_optimum,
+    "gap": _uniform_play_and_no_regret,
+}
 
 
-@functools.lru_cache(maxsize=128)
+@lru_cache(maxsize=128)
 def anchors_of(trial: Trial) -> Anchors:
     """Return the anchors of some episodes. Every entrant needs them, so they are kept."""
     return _ANCHORS[trial.task.score](trial)

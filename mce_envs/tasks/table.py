@@ -76,6 +76,24 @@ TASKS = (
         environment={"drivers": _DRIVERS, "tollable": (0, 2, 3), "max_toll": 2.0, "period": 4},
         on_transfer={"drivers": _OTHER_DRIVERS},
     ),
+    Task(
+        "rides",
+        1,
+        "Spread taxis over surges of demand, ahead of time.",
+        levels.surges,
+        "features",
+        rounds=16,
+        score="gap",
+    ),
+    Task(
+        "evacuation",
+        1,
+        "Leave a floor by two exits without jamming.",
+        levels.floors,
+        "features",
+        rounds=20,
+        score="gap",
+    ),
 )
 
 for _task in TASKS:

@@ -25,10 +25,14 @@ _FEEDBACK: dict[str, tuple[str, ...]] = {
     "payoff": _OWN,
     "regrets": ("regrets", *_OWN),
     "centroid": ("centroid", "loads", "preferences", *_OWN),
+    "features": ("features", "time"),  # of a Markov game
     "traffic": (),  # `toll_env` has one fixed observation
 }
-METRICS = {"regret": "dynamic_regret", "welfare": "mean_welfare"}
-"""The metric behind each kind of score. It is a mean over the episode's rounds so far."""
+METRICS = {"regret": "dynamic_regret", "welfare": "mean_welfare", "gap": "hindsight_regret"}
+"""The metric in `info` for each kind of score. The first two are means over the rounds so far.
+
+No episode shows a policy's gap, so there the metric is only a guide.
+"""
 
 _Options = Mapping[str, Any] | tuple[tuple[str, Any], ...]
 
@@ -43,12 +47,13 @@ class Task:
         summary: One sentence on what the task asks.
         levels: A function from a split to its games.
         feedback: What players see beyond their own actions, rewards and preferences, and the time;
-            "traffic" is the observation of `toll_env`.
+            "traffic" is the observation of `toll_env`, and "features" that of a Markov game.
         changes: How costs change within an episode.
         noise: The standard deviation of the noise on the regrets.
         delay: How many rounds late the regrets come.
         rounds: The length of an episode.
         score: What is scored. "welfare" needs learning drivers, whom the agents steer.
+            "gap" is the exact `nash_conv` of a policy, in Markov games.
         environment: More options of its environment, such as `others` and `seats`.
         on_transfer: Those of them that differ on the split "transfer".
     """
@@ -57,12 +62,12 @@ class Task:
     version: int
     summary: str
     levels: Callable[[str], Sequence[Game]]
-    feedback: Literal["payoff", "regrets", "centroid", "traffic"]
+    feedback: Literal["payoff", "regrets", "centroid", "features", "traffic"]
     changes: tuple[Change, ...] = ()
     noise: float = 0.0
     delay: int = 0
     rounds: int = 48
-    score: Literal["regret", "welfare"] = "regret"
+    score: Literal["regret", "welfare", "gap"] = "regret"
     environment: _Options = field(default=(), hash=False)
     on_transfer: _Options = field(default=(), hash=False)
 
@@ -80,6 +85,8 @@ class Task:
         noise, delay = check_float("noise", self.noise, 0), check_int("delay", self.delay)
         if (noise or delay) and self.feedback != "regrets":
             raise ValueError(f"noise and delay act on regrets, not on {self.feedback} feedback")
+        if (self.score == "gap") != (self.feedback == "features"):
+            raise ValueError("the score 'gap' and the feedback 'features' go together")
         vars(self)["changes"] = tuple(check_list("changes", self.changes, "changes"))
         for name in ("environment", "on_transfer"):  # as pairs, so that nobody can edit a task
             vars(self)[name] = tuple(dict(getattr(self, name)).items())

@@ -210,7 +210,7 @@ class MarkovCongestionGame(Game):
         return e.hand_back(result)
 
     def _tables_for(self, policy: Any, kernel: Kernel) -> Array:
-        tables = self.on_profile(lambda e, *rest: for_users(e, kernel(e, *rest)), policy)
+        tables = self.on_profile(lambda e, *rest: self.for_users(e, kernel(e, *rest)), policy)
         return tables[0] if np.ndim(policy) == 3 and self.n_populations == 1 else tables
 
     def checked_policy(
@@ -242,8 +242,16 @@ class MarkovCongestionGame(Game):
             "share one policy per population, or take fewer games at once",
         )
 
-    def table_shape(self, n_games: int, k: int) -> tuple[int, ...]:
-        return self.horizon, self.n_actions, self.n_states, n_games, k
+    @property
+    def strategy_shape(self) -> tuple[int, ...]:
+        return self.horizon, self.n_actions, self.n_states
+
+    def for_users(self, e: Engine, x: Array) -> Array:
+        """Return a table as (games, k, horizon, S, m)."""
+        return e.permute(x, (3, 4, 0, 2, 1))
+
+    def uniform_policy(self, e: Engine, n_games: int, k: int = 1) -> Array:
+        return e.full((*self.strategy_shape, n_games, k), 1 / self.n_actions)
 
     def occupancy_of(self, e: Engine, policy: Array) -> Array:
         """Return the occupancy of a table of policies, with a column per population at least."""
@@ -293,6 +301,23 @@ class MarkovCongestionGame(Game):
         """Return `x` (..., populations) with a column per player, if `like` has more than `x`."""
         return self.to_players(e, x) if like.shape[-1] > x.shape[-1] else x
 
+    def of_players(self, e: Engine, x: Array, indexes: Any) -> Array:
+        """Return each player's x[..., indexes[g, i], g, its column], (..., games, n).
+
+        `x` is (..., length, games or 1, k), with one column, or one per population or player.
+        """
+        *leading, _, n_games, k = x.shape
+        if n_games > 1:
+            indexes = indexes * n_games + e.arange(n_games)[:, None]
+        if k > 1:
+            columns = e.arange(k) if k == self.n_players else e.constant(self.population_of)
+            indexes = indexes * k + columns
+        return e.take(x.reshape(*leading, -1), indexes, -1)
+
+    def by_action(self, e: Engine, counts: Array) -> Array:
+        """Return the mean over the steps of `Game.by_action`, over all states."""
+        return super().by_action(e, e.sum(e.sum(counts, 2), 0) / self.horizon)
+
     def layout(self) -> dict[str, Any]:
         return super().layout() | {
             "horizon": self.horizon,
@@ -307,7 +332,7 @@ class MarkovCongestionGame(Game):
         return [*super().definition(), np.array([self.horizon]), self._cost_of, *arrays]
 
     def cells(self) -> int:
-        return max(self.n_players * self.n_features, 2 * (self.n_resources + 1))
+        return max(super().cells(), 2 * (self.n_resources + 1), self.n_populations * self.n_states)
 
     def _common_bounds(self) -> tuple[float, float]:
         """Return bounds on a gain over a whole play, and on the reward of one step."""
@@ -332,11 +357,6 @@ class MarkovCongestionGame(Game):
         everyone = np.full(self._cost_of.max() + 1, self.n_players)
         rows = self._distinct_costs.tabulated(everyone).definition()
         return TableCosts.from_loads([rows[row] for row in self._cost_of])
-
-
-def for_users(e: Engine, table: Array) -> Array:
-    """Return a table as (games, k, horizon, S, m)."""
-    return e.permute(table, (3, 4, 0, 2, 1))
 
 
 def _distinct_costs(costs: Sequence[Any], n_players: int) -> tuple[Costs, np.ndarray]:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from mce_envs.checks import check_int
-from mce_envs.games.catalogue import checked_players
+from mce_envs.games.catalogue import checked_players, listed
 from mce_envs.games.markov import MarkovCongestionGame
 
 _MOVES = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # up, down, left, right, stay
 _FAILURE = 0.1  # the probability that a move, or a step of charging, has no effect
 
 
+@listed(version=0)
 def beach_bar(n_players: int = 100, n_places: int = 20, horizon: int = 21) -> MarkovCongestionGame:
     """Bathers on a line of places want to be near its one bar, but not in a crowd.
 
@@ -36,6 +37,7 @@ def beach_bar(n_players: int = 100, n_places: int = 20, horizon: int = 21) -> Ma
     )
 
 
+@listed(version=0)
 def rides(n_players: int = 60, seed: int = 0) -> MarkovCongestionGame:
     """Taxis on a 6 by 6 grid follow three surges of demand, and share what they find.
 
@@ -68,6 +70,7 @@ def rides(n_players: int = 60, seed: int = 0) -> MarkovCongestionGame:
     )
 
 
+@listed(version=0)
 def evacuation(n_players: int = 60, seed: int = 0) -> MarkovCongestionGame:
     """A crowd leaves a 7 by 7 floor with walls by two exits, and jams if all take the nearest.
 
@@ -117,6 +120,7 @@ def evacuation(n_players: int = 60, seed: int = 0) -> MarkovCongestionGame:
     )
 
 
+@listed(version=0)
 def charging(n_players: int = 60) -> MarkovCongestionGame:
     """Electric cars choose when to charge on one grid, each before its own deadline.
 

@@ -8,45 +8,49 @@ from typing import Any
 from mce_envs.arrays import Array, Engine
 from mce_envs.arrays.sampling import in_proportion
 from mce_envs.games.markov import MarkovCongestionGame
-from mce_envs.games.markov.process import picked, rows_of
+from mce_envs.games.markov.process import expected_sum, picked, rows_of
 
 
 class Plays:
-    """All that follows when each column plays its policy in `tables`, as `Outcome` is for actions.
+    """All that follows when each column plays its table in `actions`, as `Outcome` is for actions.
 
     Attributes:
         occupancy, rewards: Each column's, as tables; the rewards are expected, against the others.
+        counts: The table of each population's summed occupancy.
+        payoffs: The expected returns, (games, n), or (games, 1) if all players are alike.
     """
 
-    def __init__(self, e: Engine, game: MarkovCongestionGame, tables: Array) -> None:
-        self.engine, self.game, self.tables = e, game, tables
-        self.occupancy = game.occupancy_of(e, tables)
+    def __init__(self, e: Engine, game: MarkovCongestionGame, actions: Array) -> None:
+        self.engine, self.game, self.actions = e, game, actions
+        self.occupancy = game.occupancy_of(e, actions)
         self.rewards = game.expected_under(e, self.occupancy)
+        self.counts = game.centroids_of(e, self.occupancy) * e.constant(game.headcounts)
+        returns = expected_sum(e, self.occupancy, self.rewards)
+        self.payoffs = (
+            returns if returns.shape[-1] == game.n_players else game.to_players(e, returns)
+        )
+        self.welfare = game.sum_over_players(e, returns) / game.n_players
+
+    def largest_gain(self) -> Array:
+        """Return the most that any player gains by another table, (games,)."""
+        return self.engine.max(self.game.gains(self.engine, self.occupancy, self.rewards), -1)
+
+    def mean_gain(self) -> Array:
+        e, game = self.engine, self.game
+        return (
+            game.sum_over_players(e, game.gains(e, self.occupancy, self.rewards)) / game.n_players
+        )
 
 
 def first_states(e: Engine, game: MarkovCongestionGame, random: Array) -> Array:
     """Draw where the players start, by bisection: a row per player would hold n × S numbers."""
     totals = e.accumulate(game.process.start)
-    threshold = random * of_players(e, game, totals, game.n_states - 1)
+    threshold = random * game.of_players(e, totals, game.n_states - 1)
     states = e.full(tuple(random.shape), 0, e.index)
     for bit in reversed(range((game.n_states - 1).bit_length())):
         further = e.minimum(states + 2**bit, game.n_states - 1)
-        states = e.xp.where(of_players(e, game, totals, further - 1) <= threshold, further, states)
+        states = e.xp.where(game.of_players(e, totals, further - 1) <= threshold, further, states)
     return states
-
-
-def of_players(e: Engine, game: MarkovCongestionGame, x: Array, indexes: Any) -> Array:
-    """Return each player's x[..., indexes[g, i], g, its column], (..., games, n).
-
-    `x` is (..., length, games or 1, k), with one column, or one per population or player.
-    """
-    *leading, _, n_games, k = x.shape
-    if n_games > 1:
-        indexes = indexes * n_games + e.arange(n_games)[:, None]
-    if k > 1:
-        columns = e.arange(k) if k == game.n_players else e.constant(game.population_of)
-        indexes = indexes * k + columns
-    return e.take(x.reshape(*leading, -1), indexes, -1)
 
 
 def counts_of(e: Engine, indexes: Array, length: int) -> Array:
@@ -60,25 +64,28 @@ class Step:
     """All that follows when players in `states` take `actions` in step t.
 
     Attributes:
-        rewards: What each player gets, (games, n).
+        payoffs: What each player gets, (games, n).
+        welfare: Their mean, (games,).
     """
 
     def __init__(
         self, e: Engine, game: MarkovCongestionGame, t: Any, states: Array, actions: Array
     ) -> None:
         process, self._engine, self._game = game.process, e, game
+        self.states, self.actions = states, actions
         self._cells = actions * game.n_states + states
         self._own = process.rewards[t % len(process.rewards)]
         self._used = self.at_choices(process.resources)
         loads = counts_of(e, self._used, game.n_resources + 1)
         now, self._joined = game.params.common.costs.now_and_joined(e, loads)
-        self._crowding = of_players(e, game, now, self._used)
-        self.rewards = self.at_choices(self._own) + self._crowding
+        self._crowding = game.of_players(e, now, self._used)
+        self.payoffs = self.at_choices(self._own) + self._crowding
+        self.welfare = e.sum_over_players(self.payoffs) / game.n_players
 
     def at_choices(self, x: Array) -> Array:
         """Return the entry of `x` (..., m, S, games, k) at each player's action and state."""
         flat = x.reshape(*x.shape[:-4], -1, *x.shape[-2:])
-        return of_players(self._engine, self._game, flat, self._cells)
+        return self._game.of_players(self._engine, flat, self._cells)
 
     def next_states(self, random: Array) -> Array:
         e, process = self._engine, self._game.process
@@ -104,6 +111,8 @@ def hindsight_regret(
     `jax.jit` too. It goes back one step at a time, and never holds a whole table per player.
     """
     _, n_games, n = states.shape
+    if isinstance(steps, int) and not steps:
+        return e.full((n_games,), 0)
     successors = rows_of(e, game.process.successors, n_games)
 
     def backward(so_far: tuple[Array, Array], steps_left: Any) -> tuple[Array, Array]:
