@@ -18,7 +18,7 @@ class Assumptions(NamedTuple):
 
     "same gains" means that the payoffs do not have that form, but every gain from deviating equals
     that in a game whose payoffs do. The answers follow from the game's family, so a degenerate
-    case, such as a lone player, may meet more.
+    case, such as a lone player, may meet more. In a Markov game an action is a deterministic table.
     """
 
     a1: Answer  # all players have the same actions
@@ -54,7 +54,8 @@ class Entry:
             Assumptions(a1='yes', a2='same gains', a3='same gains', potential='yes')
         """
         game = specs.made(self.name, self.make, options)
-        if not isinstance(game, games.CongestionGame | games.DecomposableGame):
+        with_potential = games.CongestionGame, games.MarkovCongestionGame, games.DecomposableGame
+        if not isinstance(game, with_potential):
             raise TypeError(f"{self.name} is neither a congestion game nor a decomposable game")
         if game.n_populations > 1:
             return Assumptions("no", "no", "no", "yes")

@@ -25,6 +25,8 @@ class Result:
         ranked: False for a learner that reads the game.
         by_round: The score of each round alone, over all episodes.
         training: A trainer's frozen policy and learning curve; otherwise None.
+        reward: The agents' mean reward per round, which is the welfare where that is scored; in a
+            Markov task, their mean return.
         travel_times: In `fleet`, the mean of the "fleet" and of the "others", each as (before,
             after): with the settled drivers still in all seats, and with the agents in theirs.
     """
@@ -38,6 +40,7 @@ class Result:
     ranked: bool
     by_round: np.ndarray = field(repr=False, compare=False)
     training: Training | None = field(repr=False, compare=False)
+    reward: float = field(repr=False, compare=False)
     travel_times: dict[str, tuple[float, float]] | None = field(
         default=None, repr=False, compare=False
     )
@@ -86,7 +89,7 @@ def evaluate(
     elif budget is not None:
         raise ValueError(f"budget is for trainers, and {learner!r:.60} does not train")
     with seeded(seed):
-        values, after, _ = played.play(restricted(task, entrant, seed))
+        values, reward, after, _ = played.play(restricted(task, entrant, seed))
     zero, one, before = anchors_of(played)
     gained, possible = values - zero, one - zero
     return Result(
@@ -97,5 +100,6 @@ def evaluate(
         ranked=is_ranked(task, entrant),
         by_round=ratio(gained.sum(axis=0), possible.sum(axis=0)),
         training=training,
+        reward=float(reward),
         travel_times={who: (before[who], after[who]) for who in before} or None,
     )

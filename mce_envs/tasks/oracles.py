@@ -19,7 +19,15 @@ def oracle_of(task: Task) -> Entrant:
     """Return the reference that shows how much there is to win in `task`."""
     if task.sets_tolls:
         return BestTolls()
+    if task.score == "gap":
+        return Solver()
     return BestSplit() if task.score == "welfare" else LastEquilibrium()
+
+
+class Solver(Entrant):
+    """Stands for the equilibrium that mirror descent finds in each level of a Markov task."""
+
+    needs_game = True
 
 
 def copies(game: Game, chosen: np.ndarray) -> Game:

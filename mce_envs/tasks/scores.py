@@ -10,6 +10,7 @@ import numpy as np
 from mce_envs.agents import Random
 from mce_envs.agents.base import Entrant, Learner
 from mce_envs.agents.frozen import checked_result
+from mce_envs.agents.mirror_descent import solve
 from mce_envs.arrays import NUMPY, get_engine
 from mce_envs.core.options import make_dynamics
 from mce_envs.core.recorder import Recorder
@@ -23,6 +24,7 @@ from mce_envs.games.optimum import highest_welfare
 from mce_envs.observations.parts import Features, Time, Zero, parts_of
 from mce_envs.scenario import MAX_LEVELS
 from mce_envs.tasks.feedback import is_frozen
+from mce_envs.tasks.oracles import Solver, copies
 from mce_envs.tasks.task import METRICS, Task
 
 _PLAYS = 1000  # that learners have on each level of a Markov task
@@ -34,11 +36,13 @@ class Rounds(NamedTuple):
 
     Attributes:
         values: The scored metric of each round alone, (episodes, rounds).
+        reward: See `Result`.
         travel_times: If agents drive among learners, the means of the "fleet" and the "others".
         games: Each round's game, with the numbers of every episode.
     """
 
     values: np.ndarray
+    reward: float
     travel_times: dict[str, float]
     games: list[Game]
 
@@ -55,7 +59,7 @@ class Trial:
     def play(self, entrant: Entrant | None) -> Rounds:
         """Play them with `entrant` in the agents' seats; None leaves the task's drivers alone."""
         if self.task.score == "gap":
-            return Rounds(self.gaps(partial(self._tables, entrant)), {}, [])
+            return self.score_tables(partial(self._tables, entrant))
         task, options = self.task, self.task.options(self.split) | {"metrics": ()}
         e, game, metric = get_engine(), options.pop("game"), METRICS[task.score]
         dynamics = make_dynamics(e, game, self.count, options, "rollout", task.dynamics)[1]
@@ -72,32 +76,38 @@ class Trial:
         )
         groups = {"fleet": is_agent, "others": ~is_agent} if len({*is_agent}) == 2 else {}
         params = dynamics.params_of(levels) or dynamics.game.params
+        values = np.diff(run.metrics[metric] * run.rounds, prepend=0)
         return Rounds(
-            np.diff(run.metrics[metric] * run.rounds, prepend=0),
+            values,
+            values.mean() if task.score == "welfare" else -times[:, is_agent].mean(),
             {name: float(times[:, seats].mean()) for name, seats in groups.items()},
             [dynamics.game_with(params._replace(effects=effects)) for effects in run.effects],
         )
 
-    def gaps(self, tables_of: Callable[[MarkovCongestionGame], np.ndarray]) -> np.ndarray:
-        """Return each step's part of `nash_conv` in each level of a Markov task, (count, horizon).
+    def score_tables(self, tables_of: Callable[[MarkovCongestionGame], np.ndarray]) -> Rounds:
+        """Score the policies that `tables_of` gives for a game of some levels of a Markov task.
 
-        `tables_of` gives the policies, as a table, for a game that holds some of those levels.
+        A value is one step's part of `nash_conv`, scaled so that the mean over the steps is the
+        gap per player, which compares with `hindsight_regret`.
         """
-        stacked, gaps = cast(MarkovCongestionGame, self.task.scenario(self.split).stacked), []
-        at_once = max(1, _PLAYERS_AT_ONCE // stacked.n_players)
+        stacked = cast(MarkovCongestionGame, self.task.scenario(self.split).stacked)
+        at_once, parts, welfare = max(1, _PLAYERS_AT_ONCE // stacked.n_players), [], 0.0
         for levels in np.split(np.arange(self.count), range(at_once, self.count, at_once)):
-            game = stacked.replaced(params=stacked.params.of_games(NUMPY, levels))
+            game = cast(MarkovCongestionGame, copies(stacked, levels))
             plays = Plays(NUMPY, game, tables_of(game))
             regrets = regrets_of(NUMPY, game.process.action_values(NUMPY, plays.rewards))
-            gaps.append(game.sum_over_players(NUMPY, (plays.occupancy * regrets).sum((1, 2))).T)
-        return np.concatenate(gaps)
+            parts.append(game.sum_over_players(NUMPY, (plays.occupancy * regrets).sum((1, 2))).T)
+            welfare += plays.welfare.sum() / self.count
+        return Rounds(np.concatenate(parts) * stacked.horizon / stacked.n_players, welfare, {}, [])
 
     def _tables(self, entrant: Any, game: MarkovCongestionGame) -> np.ndarray:
-        """Return the answers of a frozen policy, or the frequencies of learners."""
+        """Return the table of an entrant: for learners, that of their frequencies."""
         levels = [0] if game.params.level is None else game.params.level[:, 0].tolist()
         scenario = self.task.scenario(self.split)
         if type(entrant) is Random:
             return game.uniform_policy(NUMPY, len(levels))
+        if isinstance(entrant, Solver):
+            return solve(NUMPY, game)
         if is_frozen(entrant):
             policy = _answers(entrant, [scenario.levels[level] for level in levels])
         else:

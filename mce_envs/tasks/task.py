@@ -31,7 +31,7 @@ _FEEDBACK: dict[str, tuple[str, ...]] = {
 METRICS = {"regret": "dynamic_regret", "welfare": "mean_welfare", "gap": "hindsight_regret"}
 """The metric in `info` for each kind of score. The first two are means over the rounds so far.
 
-No episode shows a policy's gap, so there the metric is only a guide.
+No episode shows a policy's gap per player, but the expected `hindsight_regret` is at least that.
 """
 
 _Options = Mapping[str, Any] | tuple[tuple[str, Any], ...]

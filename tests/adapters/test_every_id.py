@@ -9,12 +9,12 @@ import pettingzoo
 import pytest
 from drivers import same
 from gymnasium.utils.env_checker import check_env
+from named_games import REPEATED
 from pettingzoo_checks import checkers, state_test
 
 import mce_envs
-from mce_envs.registry import GAMES
 
-pytestmark = pytest.mark.parametrize("entry", GAMES.values(), ids=list(GAMES))
+pytestmark = pytest.mark.parametrize("entry", REPEATED.values(), ids=list(REPEATED))
 # PettingZoo's checkers take time quadratic in the number of agents.
 sizes = pytest.mark.parametrize(
     "size", [{"n_players": 5}, pytest.param({}, marks=pytest.mark.slow)], ids=["small", "default"]

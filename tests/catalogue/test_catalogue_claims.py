@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from named_games import REPEATED
 
 from mce_envs import games
-from mce_envs.registry import GAMES, Assumptions, Entry
+from mce_envs.registry import Assumptions, Entry
 
 ROOT = Path(__file__).parents[2]
 SMALLER = {
@@ -16,7 +17,7 @@ SMALLER = {
     "gaussian_squeeze": {"n_actions": 3},
     "parallel_roads": {"n_roads": 3},
 }
-VARIANTS = [(name, {}) for name in GAMES] + [
+VARIANTS = [(name, {}) for name in REPEATED] + [
     ("beach", {"reward": "share"}),
     ("random_decomposable", {"preference_scale": 0}),
 ]
@@ -59,7 +60,7 @@ def enumerated_assumptions(game):
 
 @pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 def test_claims_hold_by_enumeration(name, options):
-    entry, small = GAMES[name], {"n_players": 4, **SMALLER.get(name, {}), **options}
+    entry, small = REPEATED[name], {"n_players": 4, **SMALLER.get(name, {}), **options}
     assert entry.assumptions(**options) == enumerated_assumptions(entry.make(**small))
 
 
@@ -85,7 +86,7 @@ def test_nothing_is_claimed_of_a_table_of_payoffs():
 
 @pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
 def test_the_docs_make_the_same_claims(name, options):
-    entry, docs = GAMES[name], ROOT / "docs" / "games"
+    entry, docs = REPEATED[name], ROOT / "docs" / "games"
     text = name + "".join(f":{key}={value}" for key, value in options.items())
     row = f"| `{entry.id}` | {' | '.join(entry.assumptions(**options))} |"
     page = f"{name.replace('_', '-')}.md"
@@ -96,5 +97,5 @@ def test_the_docs_make_the_same_claims(name, options):
 def test_every_game_of_the_catalogue_is_listed_and_exported():
     exported = inspect.getmembers(games, inspect.isfunction)
     names = {name for name, make in exported if make.__module__ == games.catalogue.__name__}
-    assert names == set(GAMES)
-    assert all(getattr(games, name) is entry.make for name, entry in GAMES.items())
+    assert names == set(REPEATED)
+    assert all(getattr(games, name) is entry.make for name, entry in REPEATED.items())

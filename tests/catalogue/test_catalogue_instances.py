@@ -5,9 +5,10 @@ import pickle
 
 import numpy as np
 import pytest
+from named_games import REPEATED
 
 from mce_envs import games, metrics, play
-from mce_envs.registry import GAMES, make_game
+from mce_envs.registry import make_game
 
 # An id promises the same payoffs for ever. If a fingerprint changes, raise the game's version.
 PINNED = {
@@ -38,13 +39,13 @@ def sized(text, n):
 
 
 def test_every_game_is_pinned():
-    assert set(GAMES) <= set(PINNED)
+    assert set(REPEATED) <= set(PINNED)
 
 
 @pytest.mark.parametrize("text", PINNED)
 def test_the_default_instance_is_pinned_and_survives_pickling(text):
     game = pickle.loads(pickle.dumps(make_game(text)))
-    found = GAMES[text.partition(":")[0]].id, game.n_players, game.n_actions
+    found = REPEATED[text.partition(":")[0]].id, game.n_players, game.n_actions
     assert found == PINNED[text][:3]
     assert fingerprint(game) == pytest.approx(PINNED[text][3], rel=1e-10)
 
@@ -69,30 +70,30 @@ def test_gains_neither_vanish_nor_explode_with_size(text):
 
 
 def parameters(name):
-    return list(inspect.signature(GAMES[name].make).parameters)
+    return list(inspect.signature(REPEATED[name].make).parameters)
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", REPEATED)
 def test_every_parameter_is_checked_by_name(name):
     assert parameters(name)[0] == "n_players"
     for key in parameters(name):
         for bad in (-1, "many", float("nan"), float("inf"), True, [2]):
             with pytest.raises((TypeError, ValueError), match=key):
-                GAMES[name].make(**{key: bad})
+                REPEATED[name].make(**{key: bad})
     for bad in (0, 2.5, 10**12):
         with pytest.raises((TypeError, ValueError), match="n_players"):
-            GAMES[name].make(bad)
+            REPEATED[name].make(bad)
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", REPEATED)
 def test_a_small_numpy_integer_gives_the_same_game(name):
-    make = GAMES[name].make
+    make = REPEATED[name].make
     assert fingerprint(make(np.int8(120))) == fingerprint(make(120))
 
 
-@pytest.mark.parametrize("name", [name for name in GAMES if "seed" in parameters(name)])
+@pytest.mark.parametrize("name", [name for name in REPEATED if "seed" in parameters(name)])
 def test_the_seed_chooses_the_game(name):
-    first, again, other = (fingerprint(GAMES[name].make(seed=seed)) for seed in (1, 1, 2))
+    first, again, other = (fingerprint(REPEATED[name].make(seed=seed)) for seed in (1, 1, 2))
     assert first == again != other
 
 

@@ -5,12 +5,12 @@ import functools
 import numpy as np
 import pytest
 from engine_cases import FAMILIES, assert_agree, episode, random_actions, random_profile
+from named_games import REPEATED
 
 import mce_envs
 from mce_envs import games, metrics
 from mce_envs.agents import LEARNERS
 from mce_envs.observations import LocalCentroid
-from mce_envs.registry import GAMES
 
 slow = pytest.mark.slow
 jax_when_slow = pytest.mark.parametrize("engine", [pytest.param("jax", marks=slow), "torch"])
@@ -87,10 +87,12 @@ def test_learners_in_the_other_seats_and_local_centroids(engine):
 
 
 @jax_when_slow
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", REPEATED)
 def test_the_named_games(engine, name):
     """These are large enough for the windows that cut long laws."""
-    assert_engine_agrees(engine, episode, GAMES[name].make(), observation="regrets", metrics=None)
+    assert_engine_agrees(
+        engine, episode, REPEATED[name].make(), observation="regrets", metrics=None
+    )
 
 
 @jax_when_slow

@@ -12,6 +12,7 @@ from library_checks import (
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
+from named_games import REPEATED
 from tensordict.nn import TensorDictModule
 from torchrl.envs import ParallelEnv, SerialEnv
 
@@ -35,7 +36,7 @@ def test_there_is_one_task_per_game():
     assert [task.name.lower() for task in MceEnvsTask] == list(GAMES)
 
 
-@pytest.mark.parametrize("name", GAMES)
+@pytest.mark.parametrize("name", REPEATED)
 def test_every_task_describes_its_game(name):
     task = pickle.loads(pickle.dumps(MceEnvsTask[name.upper()])).get_task()
     env, game = make_env(task), GAMES[name].make()

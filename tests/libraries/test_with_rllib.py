@@ -15,12 +15,12 @@ from library_checks import (
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
+from named_games import REPEATED
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 from rllib_local import local_ray
 
 import mce_envs
-from mce_envs.registry import GAMES
 
 
 def test_the_example_learns(tmp_path):
@@ -36,7 +36,7 @@ def test_we_run_on_the_gymnasium_that_it_pins():
     assert_both_allow_installed("ray", "gymnasium", extra="rllib")
 
 
-@pytest.mark.parametrize("entry", GAMES.values(), ids=lambda entry: entry.id)
+@pytest.mark.parametrize("entry", REPEATED.values(), ids=lambda entry: entry.id)
 def test_every_game_passes_its_checker(entry):
     check_multiagent_environments(ParallelPettingZooEnv(mce_envs.parallel_env(entry.make())))
 

@@ -6,10 +6,10 @@ from library_checks import (
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
+from named_games import REPEATED
 from tianshou.env import PettingZooEnv
 
 import mce_envs
-from mce_envs.registry import GAMES
 
 
 def test_the_example_learns(tmp_path):
@@ -40,7 +40,7 @@ def test_each_payoff_is_booked_once_on_the_last_players_step():
     assert info == pytest.approx(METRICS_APART)
 
 
-@pytest.mark.parametrize("entry", GAMES.values(), ids=lambda entry: entry.id)
+@pytest.mark.parametrize("entry", REPEATED.values(), ids=lambda entry: entry.id)
 def test_a_round_of_every_game_pays_the_games_payoffs(entry):
     game = entry.make()
     env = PettingZooEnv(mce_envs.env(game, metrics=()))

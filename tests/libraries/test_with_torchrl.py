@@ -9,10 +9,10 @@ from library_checks import (
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
+from named_games import REPEATED
 from torchrl.envs import GymEnv, PettingZooWrapper, check_env_specs
 
 import mce_envs
-from mce_envs.registry import GAMES
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def test_the_example_trains_on_a_task(tmp_path):
     assert_example_trains_on_a_task("torchrl_ppo", tmp_path)
 
 
-@pytest.mark.parametrize("entry", GAMES.values(), ids=lambda entry: entry.id)
+@pytest.mark.parametrize("entry", REPEATED.values(), ids=lambda entry: entry.id)
 def test_every_game_passes_check_env_specs_without_a_warning(entry):
     env = pettingzoo.make("parallel", f"mce_envs/{entry.id}")
     check_env_specs(PettingZooWrapper(env, return_state=True))
