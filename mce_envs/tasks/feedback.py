@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from mce_envs.agents import Learned, Learner, Random, Seats, Turn
+from mce_envs.agents import LEARNERS, Impaired, Learned, Learner, Random, Seats, Turn
 from mce_envs.agents.base import Entrant, Trainer
 from mce_envs.agents.entrants import OwnLearner, RoleError, resolve
 from mce_envs.agents.mixtures import Mixture
@@ -80,7 +80,12 @@ def restricted(task: Task, entrant: Entrant, seed: int = 0) -> Entrant:
         # `learned` takes the task's weights, and zeros for the inputs that the task withholds.
         if adapts := isinstance(learner, Learned):
             learner = learner.in_task(task.name)
-        return Restricted(learner, shown(task, learner.observation, or_zeros=adapts), seed)
+        parts = shown(task, learner.observation, or_zeros=adapts)
+        # The classical rules pool nothing, and `log_linear` must draw one reviser in each episode.
+        rule = learner.learner if type(learner) is Impaired else learner
+        if type(rule) in LEARNERS.values():
+            return OwnLearner(learner, parts)
+        return Restricted(learner, parts, seed)
 
     if isinstance(entrant, Mixture):
         return entrant.with_each(restrict)

@@ -298,7 +298,19 @@ def test_a_policy_that_pools_its_players_rows_loses_its_lead():
     assert tasks.evaluate(task, controller, episodes=40).score + 0.25 < 1 - central / uniform
 
 
-@pytest.mark.parametrize("learner", ["jsfp", "hedge", "exp3", "50% q_learning + 50% jsfp"])
+def as_a_users(name):
+    """The package's own rules are not shuffled, so hide that this is one."""
+    return agents.entrants.OwnLearner(agents.make_learner(name))
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        *map(as_a_users, ["jsfp", "hedge", "exp3"]),
+        [(as_a_users("q_learning"), 0.5), (as_a_users("jsfp"), 0.5)],
+        "log_linear:warm_up=False",
+    ],
+)
 def test_keeping_players_apart_does_not_change_an_honest_learner(learner):
     scenario, levels = tasks.get("settle").scenario("test"), range(6)
     ours, uniform = (
