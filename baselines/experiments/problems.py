@@ -230,8 +230,9 @@ class TaskProblem(Problem):
 
     def _score(self, entrant: Entrant, split: str, seed: int) -> Record:
         result = tasks.evaluate(self.task, entrant, split, seed)
-        score, low, high = _json([result.score, result.low, result.high])
-        record = {"score": score, "low": low, "high": high, "by_round": _json(result.by_round)}
+        names = "score", "low", "high", "reward"
+        record: Record = dict(zip(names, _json(getattr(result, x) for x in names), strict=True))
+        record["by_round"] = _json(result.by_round)
         return record | ({"travel_times": result.travel_times} if result.travel_times else {})
 
     def _can_transfer(self, entrant: Entrant) -> bool:
