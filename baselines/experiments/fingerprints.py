@@ -85,13 +85,14 @@ def describe_entrant(name: str, source: object, entrant: Entrant, manifest: Reco
     }
 
 
-def _is_rule(entrant: object) -> bool:
+def _is_rule(entrant: Entrant) -> bool:
     """Say whether this is a built-in rule, which has never been trained."""
     if isinstance(entrant, Mixture):
         return all(_is_rule(group.learner) for group in entrant.groups)
     if isinstance(entrant, Impaired):
         return _is_rule(entrant.learner)
-    return type(entrant) in RULES.values()
+    is_reference = entrant.needs_game and not has_own_code(entrant)  # such as a task's oracle
+    return is_reference or type(entrant) in RULES.values()
 
 
 def sight(entrant: Entrant) -> str:
