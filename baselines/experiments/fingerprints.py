@@ -30,7 +30,11 @@ from mce_envs.games import Game
 from mce_envs.observations import Delayed, Noisy, Part, RunningMean, parts_of
 
 _PROBES, _PROBED_PAYOFFS = 256, 2**21
-_KNOWN_PACKAGES = {"mce_envs", "numpy", "scipy", "pandas", "cloudpickle", *sys.stdlib_module_names}
+_KNOWN_PACKAGES = {
+    *("mce_envs", "numpy", "scipy", "pandas", "cloudpickle", *sys.stdlib_module_names),
+    *("torch", "stable_baselines3", "sb3_contrib", "gymnasium", "jax", "jaxlib", "flax", "optax"),
+}
+_FUNCTIONS = Frozen, FrozenAuthority  # Their weights have no stable hash, so they are own code.
 _SOURCE_SUFFIXES = (".py", ".safetensors")
 
 
@@ -61,8 +65,7 @@ def versions() -> dict[str, str]:
 
 def describe_entrant(name: str, source: object, entrant: Entrant, manifest: Record) -> Record:
     """Return a learner's entry for `manifest`, whose settings and versions are filled in."""
-    trains, is_policy = isinstance(entrant, Trainer), isinstance(entrant, Frozen | FrozenAuthority)
-    # The weights in a function have no stable hash. It is own code, for which the user vouches.
+    trains, is_policy = isinstance(entrant, Trainer), type(entrant) in _FUNCTIONS
     attributes = {} if is_policy else _attributes(entrant.original)
     on_tasks, kind = "tasks" in manifest["settings"], type(entrant.original)
     if isinstance(entrant, SB3Trainer):
@@ -158,11 +161,10 @@ class _KnownCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             code = [value, *(method for name, method in methods if not name.startswith("_"))]
             if not _KNOWN_PACKAGES.issuperset(map(_package_of, code)):
                 raise PicklingError(value)
-        elif _package_of(type(value)) == "mce_envs":
-            if hasattr(value, "fingerprint"):  # a trained policy, of which only weights can change
-                return tuple, ()
-            if "__getstate__" in vars(type(value)):  # It may pickle its functions by itself.
-                return tuple, (vars(value),)
+        elif type(value) in _FUNCTIONS:
+            raise PicklingError(value)
+        elif _package_of(type(value)) == "mce_envs" and "__getstate__" in vars(type(value)):
+            return tuple, (vars(value),)  # It may pickle its functions by itself.
         return super().reducer_override(value)
 
 

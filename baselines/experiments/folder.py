@@ -165,23 +165,36 @@ class Folder:
         """Refuse another comparison's folder; and without `resume`, runs of the user's code."""
         if obstacle := self.obstacle(manifest):
             raise ValueError(f"cannot use {self.path}, as {obstacle}. Choose another --out")
-        if resume or not self.manifest_path.exists():
-            return
-        for game, learner, _ in self._begun(self.manifest()) + self._begun(manifest):
-            if own := [entry["name"] for entry in (learner, game) if entry.get("own_code")]:
-                raise ValueError(
-                    f"{self.path} holds runs of {own[0]!r}, which involves your own code, and "
-                    "mce-envs cannot tell whether that has changed. If it has not, keep them with "
-                    "--resume (resume=True). If it has, start anew with another --out (out=)"
-                )
+        if not resume and (name := self.own_code(manifest)):
+            raise ValueError(
+                f"{self.path} holds runs of {name!r}, which involves your own code, and mce-envs "
+                "cannot tell whether that has changed. If it has not, keep them with --resume "
+                "(resume=True). If it has, start anew with another --out (out=)"
+            )
+
+    def own_code(self, manifest: Record) -> str | None:
+        """Name a game or learner of `manifest` that has runs here, and is or was own code."""
+        if not self.manifest_path.is_file():
+            return None
+        old = self.manifest()
+        was_own = {
+            entry["name"] for entry in old["games"] + old["learners"] if entry.get("own_code")
+        }
+        entries = (entry for game, learner, _ in self._begun(manifest) for entry in (learner, game))
+        return next((x["name"] for x in entries if x["own_code"] or x["name"] in was_own), None)
 
 
 def choose(manifest: Record, out: str | os.PathLike[str] | None) -> Folder:
-    """Return the folder `out`; without it, the first of results, results-2, ... that fits."""
+    """Return the folder `out`; without it, the first of results, results-2, ... that fits.
+
+    It never passes runs of own code under the same names, so that `claim` refuses: such code may
+    differ only by chance, and a killed training must not silently start again elsewhere.
+    """
     if out is not None:
         return Folder(check_path("out", out))
     names = itertools.chain(["results"], (f"results-{number}" for number in itertools.count(2)))
-    return next(one for one in map(Folder, map(Path, names)) if one.obstacle(manifest) is None)
+    folders = map(Folder, map(Path, names))
+    return next(x for x in folders if x.obstacle(manifest) is None or x.own_code(manifest))
 
 
 def _difference(saved: Record, new: Record, game: Record, learner: Record, seed: int) -> str | None:
@@ -199,7 +212,7 @@ def _difference(saved: Record, new: Record, game: Record, learner: Record, seed:
         if match["fingerprint"] != entry["fingerprint"]:
             runs = f"runs/{entry['id']}" if kind == "learner" else f"runs/*/{entry['id']}"
             return (
-                f"the {kind} {entry['name']!r} has changed since its runs "
+                f"the {kind} {entry['name']!r} has changed since its runs, or is made at random "
                 f"(delete {runs} there to play them again)"
             )
     if seed not in new["settings"]["seeds"]:

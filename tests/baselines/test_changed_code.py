@@ -109,6 +109,33 @@ def test_resuming_own_code_plays_only_what_is_missing(module, kind):
     assert not Path("results-2").exists()
 
 
+@pytest.mark.parametrize("resume", [False, True])
+def test_own_code_with_random_attributes_never_starts_again_in_another_folder(module, resume):
+    first, second = module.Trainer(), module.Trainer()
+    first.weights, second.weights = 0.1, 0.2
+    welfare(first)
+    with pytest.raises(ValueError, match=r"cannot use results, .*made at random.*another --out"):
+        welfare(second, resume=resume)
+    assert not Path("results-2").exists()
+    welfare("jsfp")  # another comparison
+    assert Path("results-2").exists()
+
+
+@pytest.mark.slow
+def test_an_sb3_model_is_own_code_if_it_holds_a_class_of_the_users():
+    sb3 = pytest.importorskip("stable_baselines3")
+    from stable_baselines3.common.torch_layers import FlattenExtractor
+
+    class Mine(FlattenExtractor):
+        pass
+
+    for kind in (FlattenExtractor, Mine):
+        env, settings = mce_envs.sb3_vec_env("braess"), {"features_extractor_class": kind}
+        model = sb3.PPO("MlpPolicy", env, policy_kwargs=settings, device="cpu")
+        assert fingerprints.has_own_code(mce_envs.agents.resolve(model)) == (kind is Mine)
+        assert fingerprints.has_own_code(mce_envs.agents.resolve(model.policy.action_net))
+
+
 def test_own_code_may_join_saved_runs_of_built_in_code(module):
     welfare("jsfp")
     welfare(["jsfp", "scratch:Mine"])
@@ -146,7 +173,7 @@ class Own(observations.Centroid):
     [
         lambda: Scenario(games.braess(), Surge(3, extra=1)),
         lambda: games.DecomposableGame([[0] * 8] * 200, lambda counts: counts[..., 0]),
-        lambda: Frozen(rewrite, "centroid"),
+        lambda: Frozen(abs, "centroid"),
         lambda: TRAINERS["ppo"](observation=Own()),
     ],
 )
