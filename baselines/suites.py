@@ -92,7 +92,7 @@ _LEARNERS_V1 = (
 _FOR_CITIES = [name for name in _LEARNERS_V1 if name != "distributed_ecfp"]
 _UNCHANGED_TASKS = [f"{name}-v1" for name in ("settle", "incidents", "noisy", "bandit", "centroid")]
 _TASKS_V1 = [*_UNCHANGED_TASKS, "city-v1", "fleet-v1", "tolls-v1"]
-_TASKS_V2 = [*_UNCHANGED_TASKS, "city-v2", "fleet-v1", "tolls-v1"]
+_TASKS_V2 = [*_UNCHANGED_TASKS, "city-v2", "fleet-v1", "tolls-v1", "rides-v1", "evacuation-v1"]
 
 SUITES: dict[str, dict[str, Any]] = {
     "quick-v1": {"games": _QUICK, "rounds": 500, "seeds": 5, "learners": _LEARNERS_V1},

@@ -3,7 +3,7 @@
 import copy
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -71,7 +71,10 @@ class Comparison:
             *(TaskProblem(name, settings, task) for name, task in experiment.tasks.items()),
         ]
         self.batches: list[Batch] = []
-        entries = [self._plan(problem, sources) for problem in self.problems]
+        named = experiment.learners or {
+            x: x for one in self.problems for x in one.default_learners()
+        }
+        entries = [self._plan(problem, sources, named) for problem in self.problems]
         if not self.batches:
             raise ValueError(f"nothing to play: {next(iter(entries[0]['skipped'].values()))}")
         # On tasks, a name such as "ppo" stands for one trainer of players and another of tolls.
@@ -83,26 +86,35 @@ class Comparison:
         self.manifest = manifest = folder.make_manifest(settings, entries, fingerprints.versions())
         manifest["learners"] = [
             fingerprints.describe_entrant(name, source, entrants.get(name, Entrant()), manifest)
-            for name, source in experiment.learners.items()
+            for name, source in named.items()
         ]
         self.folder = folder.choose(self.manifest, out)
         self.n_runs = sum(len(batch.seeds) for batch in self.batches)
         self._entries = {entry["name"]: entry for entry in entries}
 
-    def _plan(self, problem: Problem, sources: dict[str, object]) -> Record:
-        """Add a problem's batches, which depend on the comparison alone, and return its entry."""
-        skipped, seeds = {}, problem.settings["seeds"]
+    def _plan(self, problem: Problem, given: dict[str, object], names: Iterable[str]) -> Record:
+        """Add a problem's batches, which depend on the comparison alone, and return its entry.
+
+        Without `given` learners it plays its defaults, and skips those of others without a word.
+        """
+        sources = given or {name: name for name in problem.default_learners()}
+        skipped, seeds = (
+            {name: "" for name in names if name not in sources},
+            problem.settings["seeds"],
+        )
+        readers = []
         for name, source in sources.items():
             try:
                 entrant = problem.entrant(source)
             except FeedbackError as error:
                 skipped[name] = str(error)
                 continue
+            readers += [name] * problem.reads_game(entrant)
             size = problem.batch_size(entrant)
             for start in range(0, len(seeds), size):
                 self.batches.append(Batch(problem, name, entrant, seeds[start : start + size]))
         entry = {"name": problem.name, "id": file_name(problem.name), "skipped": skipped}
-        return entry | problem.describe()
+        return entry | {"read_by": readers} | problem.describe()
 
     def run(
         self,

@@ -26,7 +26,7 @@ from mce_envs.agents.mixtures import Mixture
 from mce_envs.authorities import AUTHORITIES
 from mce_envs.baselines.experiments.folder import SOURCE, Record, file_name
 from mce_envs.baselines.trainers import SB3Trainer
-from mce_envs.games import Game
+from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.observations import Delayed, Noisy, Part, RunningMean, parts_of
 
 _PROBES, _PROBED_PAYOFFS = 256, 2**21
@@ -38,7 +38,7 @@ _FUNCTIONS = Frozen, FrozenAuthority  # Their weights have no stable hash, so th
 _SOURCE_SUFFIXES = (".py", ".safetensors")
 
 
-RULES = agents.LEARNERS | AUTHORITIES
+RULES = agents.LEARNERS | AUTHORITIES | {"mirror_descent": agents.MirrorDescent}
 """The built-in entrants that are not trained, by name."""
 
 _TRAINERS_PACKAGES = ("stable-baselines3", "sb3-contrib", "torch", "jax")
@@ -131,6 +131,7 @@ def game_fingerprint(game: Game | Scenario, probes: int = _PROBES) -> str:
     random, digest = np.random.RandomState(0), hashlib.sha256(repr((n, m)).encode())
     for numbers in game.definition():
         digest.update(_rounded(numbers))
+    probes *= not isinstance(game, MarkovCongestionGame)  # Its definition is complete.
     for _ in range(min(probes, max(2, _PROBED_PAYOFFS // (n * m)))):
         actions = random.choice(m, size=n, p=random.dirichlet(np.full(m, 0.5)))
         digest.update(_rounded(game.deviation_payoffs(actions)) + _rounded(game.welfare(actions)))

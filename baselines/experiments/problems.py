@@ -14,25 +14,28 @@ import numpy as np
 import mce_envs
 from mce_envs import Recorder, Run, Scenario, tasks
 from mce_envs.agents import resolve
-from mce_envs.agents.base import Entrant, Learner, Trainer
+from mce_envs.agents.base import Entrant, Trainer
 from mce_envs.agents.mixtures import Mixture
+from mce_envs.agents.tables import table_rule
 from mce_envs.arrays import Array, engine_of
 from mce_envs.baselines.experiments import fingerprints
 from mce_envs.baselines.experiments.folder import Record, failure_record
 from mce_envs.baselines.experiments.links import links_record, network_record
 from mce_envs.baselines.experiments.scenarios import ScenarioSpec
+from mce_envs.baselines.experiments.settings import DEFAULT_LEARNERS, defaults_of
 from mce_envs.checks import check_finite
 from mce_envs.core.recorder import default_rounds
-from mce_envs.games import Game
+from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.observations import PARTS, parts_of
 from mce_envs.scenario import as_scenario
+from mce_envs.tasks.feedback import is_frozen, is_ranked
 
 Progress = Callable[[float], None] | None
 """Is told how many rounds of a game have been played."""
 
 # Past this many players times actions, a round's time is arithmetic, and a batch gains nothing.
 _BATCH_ENTRIES = 2**17
-_EVEN_POINTS = 20
+_EVEN_POINTS, _SAMPLED_LEVELS = 20, 32
 
 
 @dataclass
@@ -47,6 +50,10 @@ class Problem(ABC):
         """Return its entry in comparison.json."""
 
     @abstractmethod
+    def default_learners(self) -> tuple[str, ...]:
+        """Return the names of those that play it unless others are given."""
+
+    @abstractmethod
     def entrant(self, source: object) -> Entrant:
         """Return what `source` stands for here. A `FeedbackError` skips it, with a note."""
 
@@ -58,6 +65,10 @@ class Problem(ABC):
 
         A training that can resume keeps its state in the file `checkpoint`.
         """
+
+    def reads_game(self, entrant: Entrant) -> bool:
+        """Say whether `entrant` reads the payoffs here, which the others must learn."""
+        return entrant.needs_game
 
     def batch_size(self, entrant: Entrant) -> int:
         """Return how many seeds are played at once."""
@@ -75,6 +86,13 @@ class GameProblem(Problem):
     game: Game | Scenario
     source: object
 
+    def __post_init__(self) -> None:
+        first = as_scenario(self.game).levels[0]
+        self.markov = first if isinstance(first, MarkovCongestionGame) else None
+
+    def default_learners(self) -> tuple[str, ...]:
+        return DEFAULT_LEARNERS["Markov game" if self.markov else "game"]
+
     def describe(self) -> Record:
         game, is_text = self.game, isinstance(self.source, str | ScenarioSpec)
         record = {
@@ -88,10 +106,21 @@ class GameProblem(Problem):
         if isinstance(game, Scenario):
             changes = [fingerprints.stable_repr(change) for change in game.changes]
             record["scenario"] = {"levels": len(game.levels), "changes": changes}
+        if self.markov:
+            record |= {"horizon": self.markov.horizon, "grid": self.markov.grid}
         return record
 
     def entrant(self, source: object) -> Entrant:
         entrant = resolve(source)
+        if self.markov:
+            learners = (
+                [x.learner for x in entrant.groups] if isinstance(entrant, Mixture) else [entrant]
+            )
+            try:
+                for learner in learners:
+                    table_rule(learner)
+            except ValueError as error:
+                raise tasks.FeedbackError(str(error)) from None
         if isinstance(entrant, Mixture):
             entrant.seats(np.arange(self.game.n_players))  # It refuses groups that do not fit.
         if isinstance(entrant, Trainer) and entrant.n_games not in (None, 1):
@@ -102,12 +131,17 @@ class GameProblem(Problem):
         return entrant
 
     def batch_size(self, entrant: Entrant) -> int:
-        entries = self.game.n_players * self.game.n_actions
+        per_player = math.prod(self.markov.strategy_shape) if self.markov else self.game.n_actions
+        entries = self.game.n_players * per_player
         return 1 if isinstance(entrant, Trainer) else max(1, _BATCH_ENTRIES // entries)
 
     def references(self) -> Record:
         from mce_envs.baselines.references import reference_record  # It loads SciPy.
 
+        if self.markov:  # No optimum is known. Each copy plays a random level.
+            uniform = mce_envs.play(self.game, "random", 1, n_games=_SAMPLED_LEVELS)
+            unit = float(uniform.metrics["pure_ne_gap"].mean())
+            return {"game": self.name, "gap_unit": unit, "welfare": {}}
         return reference_record(self.name, self.game) | network_record(self.game)
 
     def play(
@@ -149,7 +183,9 @@ class GameProblem(Problem):
 
         record = curves(default_rounds(as_scenario(self.game), length))
         record["counts"] = values("counts", run.counts, record["rounds"])
-        if self.game.n_populations == 1:
+        if self.markov:
+            record["crowd"] = values("crowd", run.crowd)
+        elif self.game.n_populations == 1:
             record["centroids"] = values("centroids", run.centroids, record["rounds"])
         record["even"] = curves(even_rounds(length))
         record["tail"] = {name: values(name, array) for name, array in run.tail_metrics.items()}
@@ -209,6 +245,12 @@ class TaskProblem(Problem):
     def entrant(self, source: object) -> Entrant:
         return tasks.entrant_of(self.task, source)
 
+    def default_learners(self) -> tuple[str, ...]:
+        return defaults_of(self.task)
+
+    def reads_game(self, entrant: Entrant) -> bool:
+        return not isinstance(entrant, Trainer) and not is_ranked(self.task, entrant)
+
     def play(
         self, entrant: Entrant, seeds: list[int], progress: Progress, checkpoint: Path | None
     ) -> list[Record]:
@@ -237,10 +279,9 @@ class TaskProblem(Problem):
 
     def _can_transfer(self, entrant: Entrant) -> bool:
         """Say no for a frozen policy of ids, if "transfer" has another number of players."""
-        is_frozen = isinstance(entrant, Learner) and entrant.acts_at_reset
         sizes = {self.task.scenario(split).n_players for split in self.splits}
         has_ids = PARTS["id"] in parts_of(entrant.observation or ())
-        return not (is_frozen and has_ids and len(sizes) > 1)
+        return not (is_frozen(entrant) and has_ids and len(sizes) > 1)
 
 
 def _saved(policy: object) -> bytes | None:

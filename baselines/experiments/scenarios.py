@@ -8,7 +8,7 @@ from typing import Any
 from mce_envs import specs, tasks
 from mce_envs.changes import Change, Closure, Drift, Event, Incidents
 from mce_envs.games import Game
-from mce_envs.registry import make_game
+from mce_envs.registry import GAMES, make_game
 from mce_envs.scenario import Scenario, as_scenario
 
 _CHANGES = {"closure": Closure, "event": Event, "incidents": Incidents, "drift": Drift}
@@ -53,7 +53,11 @@ def make_change(given: str | Mapping[str, Any] | Change) -> Change:
 
 def make_entry(source: object) -> Game | Scenario:
     """Return what an item of `games` stands for. A scenario in which nothing varies is a game."""
-    if isinstance(source, str) and source in tasks.NAMES and not Path(source).exists():
+    if (
+        isinstance(source, str)
+        and source in {*tasks.NAMES} - {*GAMES}
+        and not Path(source).exists()
+    ):
         raise ValueError(f"{source} is a task: give it as --task, or in tasks=")
     scenario = as_scenario(
         source.build() if isinstance(source, ScenarioSpec) else make_game(source)

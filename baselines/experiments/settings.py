@@ -26,9 +26,13 @@ from mce_envs.scenario import Scenario, as_scenario
 TAIL = 0.2
 RANKINGS = ("score", "rounds", "rounds_to_target")  # what `rank_by` takes beside metrics
 MAX_ITEMS, _MAX_VARIANTS = 10_000, 1000  # seeds, games or learners; and those of one sweep
-DEFAULT_LEARNERS = ("random", "fp", "ecfp", "ecfp:willingness=0.02", "jsfp")
-DEFAULT_ENTRANTS = ("jsfp", "proportional", "q_learning", "learned")
-DEFAULT_AUTHORITIES = ("no_tolls", "delta", "marginal")
+DEFAULT_LEARNERS = {
+    "game": ("random", "fp", "ecfp", "ecfp:willingness=0.02", "jsfp"),
+    "Markov game": ("random", "fp", "ecfp", "jsfp", "mirror_descent"),
+    "task": ("jsfp", "proportional", "q_learning", "learned"),
+    "Markov task": ("random", "ecfp", "mirror_descent"),
+    "tolls": ("no_tolls", "delta", "marginal"),
+}
 _FOR_GAMES = ("games", "rounds", "metrics", "target", "rank_by", "engine", "device")
 _ONE_LINE = re.compile(r"(?=.*\S)[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _NUMBER = r"\s*[-+]?\.?\d[\d_.]*(?:[eE][-+]?\d+)?\s*"
@@ -133,7 +137,8 @@ def _named(given: object, info: ValidationInfo) -> dict[str, object]:
     else:
         items = [given] if kind == "learner" and is_mixture(given) else _listed(given, info)
         if kind == "learner":
-            items = [x for item in items for x in _expanded(item, info.data.get("tasks", {}))]
+            everyone = [*chain(LEARNERS, *map(defaults_of, info.data.get("tasks", {}).values()))]
+            items = [x for one in items for x in (everyone if _is_all(one) else [one])]
         groups = (_entries(kind, item) for item in items)
     named: dict[str, object] = {}
     for name, source in _listed(chain.from_iterable(groups), info):
@@ -148,16 +153,14 @@ def _named(given: object, info: ValidationInfo) -> dict[str, object]:
     return named
 
 
-def _expanded(learner: object, chosen: Mapping[str, tasks.Task]) -> list[object]:
-    """Return the learners that "all" stands for, or None, which is the default; or `learner`."""
-    defaults = [DEFAULT_AUTHORITIES if x.sets_tolls else DEFAULT_ENTRANTS for x in chosen.values()]
-    if learner is None:
-        return [*chain(*defaults or [DEFAULT_LEARNERS])]
-    return (
-        [*chain(LEARNERS, *defaults)]
-        if isinstance(learner, str) and learner == "all"
-        else [learner]
-    )
+def _is_all(learner: object) -> bool:
+    return isinstance(learner, str) and learner == "all"
+
+
+def defaults_of(task: tasks.Task) -> tuple[str, ...]:
+    """Return the entrants that play a task unless others are given."""
+    kind = "tolls" if task.sets_tolls else "Markov task" if task.score == "gap" else "task"
+    return DEFAULT_LEARNERS[kind]
 
 
 def _variants(spec: str) -> list[tuple[str, str]]:
@@ -222,7 +225,7 @@ class Experiment:
 
     games: Named = Field(default_factory=dict)
     tasks: Named = Field(default_factory=dict)
-    learners: Named = Field(None, validate_default=True)
+    learners: Named = Field(default_factory=dict)  # Without any, each game or task has its own.
     suite: str | None = None
     seeds: Annotated[list[Seed], BeforeValidator(_seeds), AfterValidator(_distinct)]
     budget: Annotated[Count, Field(le=10**12)] | None = None

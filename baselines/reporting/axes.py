@@ -11,6 +11,8 @@ import pandas as pd
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 from matplotlib.gridspec import GridSpec
 from matplotlib.lines import Line2D
@@ -119,6 +121,13 @@ def panels(
             text.set_text(short(name) if "gid" in look else name)  # Only learners' may be long.
     grid |= {"left": left / WIDTH, "right": 0.98, "bottom": bottom / total, "top": 1 - 0.3 / total}
     return figure, figure.add_gridspec(**grid)
+
+
+def colour_bar(figure: Figure, drawn: ScalarMappable, label: str) -> Colorbar:
+    """Show the colours of `drawn` in the margin below the panels."""
+    height = figure.get_figheight()
+    place = figure.add_axes((0.3, 0.42 / height, 0.4, 0.1 / height))
+    return figure.colorbar(drawn, place, orientation="horizontal", label=label)
 
 
 def short(name: str) -> str:

@@ -100,17 +100,16 @@ def _latex_text(text: str, has_numbers: bool) -> str:
 def marl_eval(results: Results) -> Record:
     """Return environment -> game -> learner -> seed -> step -> metrics.
 
-    marl-eval needs the same runs for everyone, so learners with missing runs are left out, and on
-    tasks all that the ranking leaves out. It takes steps to be evenly spaced.
+    marl-eval needs the same runs for everyone, so learners that lack some are left out, and so are
+    tasks that the ranking leaves out. It takes steps to be evenly spaced.
     """
-    learners, games = set(results.learners) - set(results.missing["learner"]), results.played_games
-    if results.on_tasks:
-        learners, games = set(results.ranking.get("learner", ())), results.ranked_games
+    games = results.ranked_games if results.on_tasks else results.played_games
+    left_out = set(results.missing["learner"]).union(*(results.games[x]["skipped"] for x in games))
     # It refuses a comma in the name of an algorithm.
     game_keys, learner_keys = _keys(results.games), _keys(results.learners, comma=";")
     data: dict[str, Record] = {}
     for (game, learner), runs in results.runs.items():
-        if learner in learners and game in games:
+        if learner not in left_out and game in games:
             by_seed = {f"seed_{run['seed']}": _marl_eval_run(results, run) for run in runs}
             data.setdefault(game_keys[game], {})[learner_keys[learner]] = by_seed
     return {"mce_envs": data}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
+from matplotlib.colors import PowerNorm, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -23,7 +23,7 @@ from mce_envs.networks.picture import draw_links, slowdowns
 _STRIP_PIXELS, _STRIP_GAP, _STRIP_COLUMNS = 50, 8, 600
 _BAR_REACH = 2  # columns on each side of a recorded round
 _PANELS_IN_A_ROW, _MAPS_IN_A_ROW = 4, 3
-_MAPS, _BUSIEST = 6, 12
+_MAPS, _BUSIEST, _SNAPSHOTS = 6, 12, 6
 _VECTOR_LINKS = 200  # more would make a page of many megabytes
 
 Styles = dict[str, ax.Style]
@@ -183,6 +183,30 @@ class GameFigures:
         axes.spines["left"].set_visible(False)
         return figure
 
+    def crowd(self, grid_shape: list[int]) -> Figure:
+        """Each learner's crowd: snapshots of a grid of states, or a line of them over time."""
+        crowds = np.array([np.mean([run["crowd"] for run in x], 0) for x in self.runs.values()])
+        steps = np.unique(np.linspace(0, crowds.shape[1] - 1, _SNAPSHOTS).round().astype(int))
+        is_line = 1 in grid_shape
+        shape = {"nrows": len(crowds), "ncols": 1 if is_line else len(steps), "hspace": 0.3}
+        figure, grid = ax.panels(
+            0.6 + 1.2 * len(crowds), left=ax.name_margin(self.runs) + 0.4, **shape
+        )
+        look = {"cmap": "viridis", "norm": PowerNorm(0.5, 0, crowds.max()), "interpolation": "none"}
+        for row, (learner, crowd) in enumerate(zip(self.runs, crowds, strict=True)):
+            images = {"states against steps": crowd.T}
+            if not is_line:
+                images = {f"step {t}": crowd[t].reshape(grid_shape) for t in steps}
+            for column, (title, image) in enumerate(images.items()):
+                axes = figure.add_subplot(grid[row, column], title="" if row else title)
+                drawn = axes.imshow(image, aspect="auto" if is_line else "equal", **look)
+                axes.set_ylabel("" if column else ax.short(learner), rotation=0, ha="right")
+                axes.grid(False)
+                if not is_line:
+                    axes.set(xticks=[], yticks=[])
+        ax.colour_bar(figure, drawn, "share of all players")
+        return figure
+
     def maps(self) -> Figure:
         """A network in the last round of the first seed's run, under each of the best learners."""
         network, learners = self.references["network"], list(self.summary["learner"][:_MAPS])
@@ -198,9 +222,7 @@ class GameFigures:
             lines = draw_links(axes, np.array(network["ends"]), widths, slowdown[k])
             lines.set(norm="log", clim=(1, max(slowdown.max(), 1.01)))
             lines.set_rasterized(flows.shape[1] > _VECTOR_LINKS)
-        height = figure.get_figheight()
-        place = figure.add_axes((0.3, 0.45 / height, 0.4, 0.12 / height))
-        bar = figure.colorbar(lines, place, orientation="horizontal", label="cost / free-flow cost")
+        bar = ax.colour_bar(figure, lines, "cost / free-flow cost")
         ax.set_ticks(bar.ax.xaxis, np.geomspace(*lines.get_clim(), 5).tolist(), "{x:.3g}")
         return figure
 

@@ -32,7 +32,7 @@ def findings(results: Results) -> list[str]:
         verdicts = dict.fromkeys(text for game in games for text in _verdicts(results, game))
         return [*verdicts, *_which_split(results), *results.notes()]
     if len(results.games) == 1:
-        return game_findings(results, *results.games)
+        return game_findings(results, *results.games) + results.notes()
     sizes = [game["n_players"] for game in results.games.values()]
     players = f"{min(sizes):,} to " * (min(sizes) < max(sizes)) + count(max(sizes), "player")
     return [
@@ -41,6 +41,7 @@ def findings(results: Results) -> list[str]:
         *_verdicts(results, None),
         *_equilibria(results, results.finals),
         *_worse_than_random_in_games(results),
+        *results.notes(),
     ]
 
 
@@ -122,7 +123,8 @@ def _equilibria(results: Results, finals: pd.DataFrame) -> Iterator[str]:
 
 
 def _games_left_out(results: Results) -> Iterator[str]:
-    if names := [name for name in results.reference_records if name not in results.ranked_games]:
+    names = [name for name in results.played_games if name not in results.scored_games]
+    if names and results.ranked_column().name == "score":
         yield (
             f"For lack of a score, the ranking leaves out {_names(names)}; one by "
             "dynamic_regret would not."
@@ -136,6 +138,9 @@ def _stakes(results: Results, game: str) -> str:
             f"It is a scenario of {count(scenario['levels'], 'level')}{changes}. All learners meet "
             "the same episodes. No one optimum holds for them, so there is no score."
         )
+    if horizon := results.games[game].get("horizon"):
+        steps = count(horizon, "step")
+        return f"A round is one play of {steps}. No optimum is known, so there is no score."
     values = results.reference_records[game]["welfare"]
     random, optimum = (WELFARE.text(values[name]["value"]) for name in ("random", "optimum"))
     about = "about " * (values["random"]["status"] != "exact")

@@ -102,6 +102,8 @@ def _drawings_of_game(results: Results, game: str, styles: figures.Styles) -> Dr
         drawings["links"] = own.busiest_links
         if "ends" in network:
             drawings["map"] = own.maps
+    elif "grid" in entry:
+        drawings["crowd"] = partial(own.crowd, entry["grid"])
     elif entry["n_populations"] == 1:  # Otherwise an action's number has several meanings.
         drawings["loads"] = partial(own.strips, "counts", "share of players on each action")
     if all("centroids" in first for first, *_ in runs.values()):

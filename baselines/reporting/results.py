@@ -216,10 +216,15 @@ class Results:
 
     def notes(self) -> list[str]:
         """Return one sentence for each thing that the comparison left out on purpose."""
-        notes = []
-        for name, game in self.games.items():
-            notes += [f"Skipped {learner}: {why}." for learner, why in game["skipped"].items()]
-            notes += [f"{name}: {game['note']}."] if game.get("note") else []
+        notes = [
+            f"{name}: {game['note']}." for name, game in self.games.items() if game.get("note")
+        ]
+        for learner in self.learners:
+            if reasons := [
+                x for game in self.games.values() if (x := game["skipped"].get(learner))
+            ]:
+                more = f" It is also skipped on {len(reasons) - 1} more." * (len(reasons) > 1)
+                notes.append(f"Skipped {learner}: {reasons[0]}.{more}")
         for (task, learner), (run, *_) in self.runs.items() if self.on_tasks else ():
             if [*run["splits"]] != self.games[task]["splits"] and "transfer_failure" not in run:
                 notes.append(f"{learner} observes ids, so it cannot play transfer's larger games.")
@@ -363,7 +368,7 @@ class Results:
     def ranked_games(self) -> list[str]:
         """The games of the ranking: all that have runs, or those with a score if it needs one.
 
-        Of tasks, they are those that no learner with runs had to skip, if there are any.
+        Of those, it takes the ones that no learner with runs had to skip, if there are any.
         """
         games = self.scored_games if self.ranked_column().name == "score" else self.played_games
         learners = {learner for _, learner in self.runs}
@@ -376,8 +381,10 @@ class Results:
             return col.column_of("score", by.window) if by.name in col.WELFARES else by
         if by != SCORE:
             return by
-        if not (values := self.reference_records[game]["welfare"]):
+        if "scenario" in self.games[game]:
             return col.column_of(WELFARE.name, col.WHOLE)  # Its last fifth may hold no change.
+        if not (values := self.reference_records[game]["welfare"]):
+            return WELFARE
         # Where random play is dreadful, scores crowd at 1. The welfare has their order, and digits.
         random, optimum = values["random"]["value"], values["optimum"]["value"]
         is_crowded = optimum - random > 10 * abs(optimum) > 0
@@ -464,7 +471,8 @@ class Results:
             row |= zip(with_ends(column.key), estimate.tolist(), strict=True)
             if column == ROUNDS:
                 row["reached_target"] = np.isfinite(values).mean() if self.target else np.nan
-        return row | {"seconds": runs["seconds"].mean(), "reads_game": entry["needs_game"]}
+        reads = any(entry["name"] in self.games[x].get("read_by", ()) for x in set(runs[self.kind]))
+        return row | {"seconds": runs["seconds"].mean(), "reads_game": reads or entry["needs_game"]}
 
     def _by_game(self, runs: pd.DataFrame, column: Column) -> stats.Floats:
         """Return one column of a learner's `finals` as (games, seeds)."""

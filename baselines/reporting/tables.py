@@ -20,6 +20,7 @@ REFERENCE_NAMES = {
     "optimum_bound": "upper bound on the optimum",
 }
 _SCORES = {
+    "gap": "0 is uniform play, and 1 a Nash equilibrium",
     "game": "0 is random play, and 1 the optimum",
     "regret": "0 is uniform play, and 1 an equilibrium",
     "welfare": "0 is the drivers left alone, and 1 the optimum",
@@ -30,7 +31,7 @@ def across_games(results: Results) -> list[Table]:
     """Return the tables that sum up several games or tasks."""
     if len(results.games) == 1 or not results.runs:
         return []
-    return _ranking(results) + ([_overview(results)] if results.on_tasks else [])
+    return ([_overview(results)] if results.on_tasks else []) + _ranking(results)
 
 
 def of_game(results: Results, game: str) -> list[Table]:
@@ -101,7 +102,7 @@ def _overview(results: Results) -> Table:
         row["sees"] = "the game, unranked" if one["reads_game"] else "each task's feedback"
         row |= zip(col.with_ends(one["task"]), map(one.get, col.with_ends(by.key)), strict=True)
     columns = [LEARNER, *(by._replace(name=x, key=x) for x in results.played_games), col.SEES]
-    note = f"Means of {_seeds(results, standings, 'each task')} {NOTHING}: not played there."
+    note = f"Means of {_seeds(results, standings, 'each task')} {NOTHING}: no row there."
     played = [row for row in rows.values() if row]
     return Table(
         f"Scores on {by.window}", columns, played, note, details=" ".join(_steps(standings))

@@ -46,6 +46,22 @@ def test_functions_and_trainers_of_tasks_play_on_games_too(tmp_path):
         compare(learners=greedy, **options)
 
 
+@pytest.mark.slow
+def test_a_markov_game_is_compared_by_its_own_learners_and_keeps_its_crowd(tmp_path):
+    game = games.beach_bar(n_players=4)
+    results = compare(games=game, rounds=3, seeds=1, out=tmp_path / "default")
+    assert "mirror_descent" in set(results.summary["learner"])
+    assert results.ranked_column(*results.games).key == "mean_welfare"
+    uniform = np.full((game.horizon, game.n_states, game.n_actions), 1 / game.n_actions)
+    (references,), (run,) = results.reference_records.values(), next(iter(results.runs.values()))
+    assert references["gap_unit"] == pytest.approx(mce_envs.metrics.ne_gap(game, uniform))
+    assert np.allclose(run["crowd"], game.occupancy(uniform).sum(axis=-1))
+
+    results = compare(games=game, learners=["hedge", "ecfp"], rounds=3, out=tmp_path / "other")
+    assert results.missing.empty
+    assert results.notes()[0].startswith("Skipped hedge: Hedge cannot play a Markov")
+
+
 def test_rounds_to_a_target_in_the_games_own_units(tmp_path):
     compare(games=[two_roads()], learners=[SplitTrainer(3)], rounds=10, seeds=1, out=tmp_path)
     assert Results(tmp_path, "pure_ne_gap=0").finals["rounds_to_target"].tolist() == [4]

@@ -76,6 +76,15 @@ def test_a_network_gets_a_map_and_its_busiest_links_in_place_of_loads(tmp_path):
     assert "Loads over time" not in texts
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("game", ["rides", "beach_bar"])
+def test_a_markov_game_gets_its_crowd_in_place_of_loads(game, tmp_path):
+    results = compare(games=game, learners=["ecfp", "random"], rounds=3, seeds=2, out=tmp_path)
+    texts = Page(write_report(results).read_text(encoding="utf-8")).texts
+    assert "The crowd over time" in texts
+    assert "Loads over time" not in texts
+
+
 def test_csv_holds_every_value_and_no_formula(results):
     header, *rows = csv.reader(read(results, "results.csv").splitlines())
     assert header[:5] == ["game", "learner", "seed", "round", "ne_gap"]

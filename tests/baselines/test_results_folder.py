@@ -191,7 +191,7 @@ def test_the_stored_folder_of_format_2_opens_whole():
         assert rows(results.learning_curves)["steps"].tolist() == training["steps"]
         assert rows(results.learning_curves)["score"].tolist() == training["scores"]
     assert len(results.summary) == 6
-    assert len(results.notes()) == 3
+    assert [note.split()[1] for note in results.notes()] == ["jsfp:", "delta:"]
 
 
 @pytest.mark.slow

@@ -189,6 +189,20 @@ def test_tasks_get_all_that_a_paper_needs(tmp_path, monkeypatch):
     assert run["step_10"]["score"] == saved["training"]["scores"][-1:]
 
 
+def test_on_a_markov_task_the_learners_of_tables_have_no_rank(tmp_path):
+    def few(split):
+        return tasks.get("rides").scenario("test").levels[:1]
+
+    task = dataclasses.replace(tasks.get("rides"), levels=few)
+    learners = ["random", "mirror_descent", "q_learning"]
+    results = compare(tasks=task, learners=learners, seeds=1, split="validation", out=tmp_path)
+    rows = results.summary.set_index("learner")
+    assert rows["rank"].isna().to_dict() == {"random": False, "mirror_descent": True}
+    assert rows["steps"].tolist() == [0, 0]
+    reward = tasks.evaluate(task, "random", "validation").reward
+    assert rows.loc["random", "validation_reward"] == reward
+
+
 def test_a_policy_without_save_is_not_kept(tmp_path):
     results = compare(tasks=SEEN, learners=Idle(), seeds=1, budget=100, out=tmp_path)
     with pytest.raises(ValueError, match="keeps no policy of Idle"):
