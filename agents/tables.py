@@ -4,6 +4,7 @@ Each rule is a pure function. From the learner, its memory, the last round, the 
 played and two uniform numbers per column, (2, games, k), it gives the next tables and memory.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -19,6 +20,7 @@ from mce_envs.agents.mirror_descent import Descent, MirrorDescent, first_descent
 from mce_envs.agents.mixtures import Mixture
 from mce_envs.agents.random import Random
 from mce_envs.arrays import Array, Engine
+from mce_envs.arrays.numpy_engine import keep_freed_memory
 from mce_envs.games.markov import MarkovCongestionGame
 from mce_envs.games.markov.plays import Plays
 from mce_envs.games.markov.process import deterministic, expected_sum, regrets_of
@@ -99,9 +101,9 @@ def table_rule(learner: Learner) -> TableRule:
     """Return the rule of `learner`. A subclass has none, since its own `act` would be ignored."""
     if type(learner) not in _RULES:
         raise ValueError(
-            f"{type(learner.original).__name__} cannot play a Markov congestion game, where a "
-            "round is a whole play; ecfp, fp, jsfp, best_reply, random and mirror_descent can. "
-            "Score any other policy with metrics.ne_gap, or play it in an environment"
+            f"{type(learner.original).__name__} cannot play a Markov congestion game. Only ecfp, "
+            "fp, jsfp, best_reply, random and mirror_descent can, without noise and delay. Score "
+            "any other policy with metrics.ne_gap, or play it in an environment"
         )
     return _RULES[type(learner)]
 
@@ -128,6 +130,7 @@ class TableLearners:
         alone = [rule.acts_alone(learner) for learner, rule, _ in seated]
         k = game.n_populations if alone == [False] else game.n_players
         game.check_tables(n_games, k)
+        keep_freed_memory(8 * math.prod(game.strategy_shape) * n_games * k)
         self._groups = [(*group[:2], np.isin(players[:k], group[2])) for group in seated]
         self._is_alone = np.any([x[2] & y for x, y in zip(self._groups, alone, strict=True)], 0)
         self.draws_at_reset = any(alone) * game.horizon * game.n_states * k

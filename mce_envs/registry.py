@@ -92,7 +92,7 @@ def make_game(game: Any, /, **options: Any) -> Any:
     if not tolls:
         return made
     if not isinstance(scenario.levels[0], games.CongestionGame):
-        raise ValueError(f"tolls need a congestion game, and {name} is not one")
+        raise ValueError(f"tolls need a congestion game without states, and {name} is not one")
     return made.with_tolls()
 
 

@@ -339,8 +339,8 @@ def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:
             )
         if not isinstance(game, CongestionGame):
             raise ValueError(
-                f"{name}, {type(change).__name__}, needs a congestion game: "
-                f"a {type(game).__name__} has no resources"
+                f"{name}, {type(change).__name__}, needs a congestion game without states; "
+                f"got a {type(game).__name__}"
             )
         check_int(f"{name}.draws", change.draws)
         check_float(f"{name}.largest_factor", change.largest_factor, 0)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, cast
 from mce_envs.arrays import Array, Engine
 from mce_envs.games.base import Game, Outcome
 from mce_envs.games.markov import MarkovCongestionGame
-from mce_envs.games.markov.plays import Plays, Step, first_states
+from mce_envs.games.markov.plays import Plays, Step, Trace, first_states
 
 Count: TypeAlias = int | Array  # a number of rounds, which is an array under `jax.jit`
 
@@ -261,16 +261,17 @@ class States(Statistic):
 
 @dataclass(frozen=True)
 class History(Statistic):
-    """The states and the actions of each step of a Markov game, both (horizon, games, n)."""
+    """The `Trace` of all steps of a Markov game."""
 
-    def start(self, now: Round) -> tuple[Array, ...]:
+    def start(self, now: Round) -> Trace:
         e, game = now.engine, cast(MarkovCongestionGame, now.game)
         shape = game.horizon, now.n_games, game.n_players
-        return e.full(shape, 0, e.index), e.full(shape, 0, e.index)
+        joined = e.full((game.horizon, game.n_resources + 1, now.n_games, 1), 0)
+        return Trace(e.full(shape, 0, e.index), e.full(shape, 0, e.index), e.full(shape, 0), joined)
 
-    def update(self, value: tuple[Array, ...], now: Round) -> tuple[Array, ...]:
-        e, step, t = now.engine, cast(Step, now.outcome), now.t - 1
-        return e.set_row(value[0], t, step.states), e.set_row(value[1], t, step.actions)
+    def update(self, value: Trace, now: Round) -> Trace:
+        steps = [now.t - 1] * len(value)
+        return Trace(*map(now.engine.set_row, value, steps, cast(Step, now.outcome).trace))
 
 
 STATES, HISTORY = States(), History()

@@ -14,6 +14,7 @@ from mce_envs.agents.mirror_descent import solve
 from mce_envs.agents.mixtures import is_mixture
 from mce_envs.agents.tables import TableLearners
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
+from mce_envs.arrays.numpy_engine import keep_freed_memory
 from mce_envs.arrays.sampling import in_proportion
 from mce_envs.checks import check_size
 from mce_envs.core.dynamics import Agents, Options, State, Use
@@ -24,7 +25,7 @@ from mce_envs.games import Game
 from mce_envs.games.markov import MarkovCongestionGame
 from mce_envs.games.markov.plays import Plays, Step, counts_of, hindsight_regret
 from mce_envs.observations import Observation
-from mce_envs.observations.parts import Part, markov_parts
+from mce_envs.observations.parts import IN_MARKOV_GAMES, name_of, parts_of
 from mce_envs.scenario import Scenario
 from mce_envs.statistics import HISTORY, MEAN_WELFARE, STATES, Round, Statistic
 
@@ -54,7 +55,7 @@ class MarkovOptions(Options):
 def _hindsight_regret(now: Round) -> Array:
     game = cast(MarkovCongestionGame, now.game)
     steps = game.horizon * (now.t == game.horizon)
-    return hindsight_regret(now.engine, game, *now.read(HISTORY), steps)
+    return hindsight_regret(now.engine, game, now.read(HISTORY), steps)
 
 
 class StepInfo(Info):
@@ -88,6 +89,11 @@ class MarkovPlay(RepeatedPlay):
     def __init__(
         self, e: Engine, scenario: Scenario, n_games: int, options: Options, use: Use
     ) -> None:
+        if lacking := [x for x in parts_of(options.observation) if type(x) not in IN_MARKOV_GAMES]:
+            raise ValueError(
+                f"a Markov game has no observation {name_of(lacking[0])}; it has features, time, "
+                "loads, last_action, reward and id"
+            )
         super().__init__(e, scenario, n_games, options, use)
         game, self.max_cycles = self.game, self.game.horizon
         if options.max_cycles not in (None, game.horizon):
@@ -97,9 +103,11 @@ class MarkovPlay(RepeatedPlay):
         if options.warm_up:
             raise ValueError("warm_up needs learners, and in a Markov game `others` is a table")
         if HISTORY in self.statistics:
-            cells = max(game.horizon, math.prod(game.process.successors.shape[:3]))
+            plans = math.prod(game.process.successors.shape[:3]) * game.n_players
+            cells = n_games * max(plans, game.horizon * max(game.n_players, game.n_resources + 1))
             advice = "ask for metrics='welfare', or play fewer games at once"
-            check_size("hindsight_regret", cells * game.n_players * n_games, advice)
+            check_size("hindsight_regret", cells, advice)
+            keep_freed_memory(8 * cells)
 
     def _seated(self, options: Options) -> tuple[np.ndarray, Any]:
         n, others = self.scenario.n_players, options.others
@@ -112,9 +120,6 @@ class MarkovPlay(RepeatedPlay):
 
     def _own_statistics(self, use: Use) -> list[Statistic | None]:
         return [STATES, MEAN_WELFARE]
-
-    def _parts(self, observation: Observation) -> tuple[Part, ...]:
-        return markov_parts(observation)
 
     def _outcome(self, game: Any, state: State, actions: Array) -> Any:
         return Step(self.engine, game, state.round, self.states(state), actions)
@@ -158,7 +163,7 @@ class NextActions(NamedTuple):
     """What `TablePlayers` do next, (games, n), and each copy's equilibrium if they play one."""
 
     actions: Array
-    equilibria: Array | None
+    equilibria: Array
 
 
 class TablePlayers:

@@ -19,7 +19,7 @@ from mce_envs.core.rng import Draws
 from mce_envs.games import Game
 from mce_envs.games.base import Outcome
 from mce_envs.games.params import Effects
-from mce_envs.observations import Observation, Part, parts_of
+from mce_envs.observations import parts_of
 from mce_envs.observations.observer import Observer
 from mce_envs.observations.parts import Zero
 from mce_envs.scenario import Scenario
@@ -100,15 +100,12 @@ class RepeatedPlay(Dynamics):
         self._shows_gaps = use == "rendering" or bool(self.info.names)
         return [] if use == "rollout" else [CENTROIDS, MEAN_WELFARE if self._shows_gaps else None]
 
-    def _parts(self, observation: Observation) -> tuple[Part, ...]:
-        return parts_of(observation)
-
     def _outcome(self, game: Game, state: State, actions: Array) -> Outcome:
         return Outcome(self.engine, game, actions)
 
     def _observed_statistics(self, use: Use) -> list[Statistic | None]:
         """Prepare the agents' observations, and return the statistics that they read."""
-        parts = self._parts(() if use == "rollout" else self.options.observation) or (Zero(),)
+        parts = parts_of(() if use == "rollout" else self.options.observation) or (Zero(),)
         self.observer = Observer(
             self.scenario, self.n_games, parts, self.players, self.options.dtype
         )
@@ -120,7 +117,7 @@ class RepeatedPlay(Dynamics):
         now = Round(e, self.game_with(params), self.n_games, 0)
         now.noise = e.asarray(random.noise)
         statistics = now.start(self.statistics)
-        others = self.others and self.others.start(now, e.asarray(random.learners))
+        others = self.others.start(now, e.asarray(random.learners)) if self.others else None
         changes = self.scenario.reset_changes(e, self.n_games)
         return State(0, length, params, PlayMemory(changes, statistics, others)), now
 

@@ -67,7 +67,7 @@ class TollSetting(RepeatedPlay):
     ) -> None:
         if not isinstance(first := scenario.levels[0], CongestionGame):
             family = type(first).__name__
-            raise ValueError(f"tolls need a congestion game: a {family} has no resources")
+            raise ValueError(f"tolls need a congestion game without states; got a {family}")
         if not e.is_like(NUMPY):
             raise ValueError("tolls are set on the engine numpy, with the precision float64")
         if (info := Info(scenario, options.metrics)).per_player:

@@ -182,10 +182,18 @@ class LastActions(_OfEveryPlayer, LastAction):
 
 @dataclass(frozen=True)
 class Loads(Part):
-    """The shares of the actions in the player's population in the last round; 0 at reset."""
+    """The shares of the actions in the player's population in the last round; 0 at reset.
+
+    In a Markov game it is the share of all players in each state.
+    """
+
+    def length(self, game: Game) -> int:
+        return game.n_states if isinstance(game, MarkovCongestionGame) else game.n_actions
 
     def view(self, now: Round) -> Array:
         e, game = now.engine, now.game
+        if isinstance(game, MarkovCongestionGame):
+            return counts_of(e, now.read(STATES), game.n_states) / game.n_players
         if now.is_reset:
             return game.to_players(e, e.full((game.n_actions, 1, game.n_populations), 0))
         return game.to_players(e, now.outcome.counts / e.constant(game.headcounts))
@@ -281,19 +289,6 @@ class Features(Part):
         return e.permute(game.features_at(e, t, populations, states, games), (2, 0, 1))
 
 
-@dataclass(frozen=True)
-class StateLoads(Part):
-    """What "loads" means in a Markov game: the share of all players in each state."""
-
-    shared = True
-
-    def length(self, game: Game) -> int:
-        return cast(MarkovCongestionGame, game).n_states
-
-    def view(self, now: Round) -> Array:
-        return counts_of(now.engine, now.read(STATES), self.length(now.game)) / now.game.n_players
-
-
 Observation: TypeAlias = str | Part | Sequence[str | Part]
 
 PARTS: dict[str, Part] = {
@@ -310,6 +305,7 @@ PARTS: dict[str, Part] = {
     "time": Time(),
     "id": Id(),
 }
+IN_MARKOV_GAMES = Features, Time, Loads, LastAction, Reward, Id, Zero
 _NAMED = PARTS | {"features": Features()}
 
 
@@ -322,15 +318,3 @@ def parts_of(observation: Any) -> tuple[Part, ...]:
 def name_of(part: Part) -> str:
     """Return how a message calls `part`."""
     return repr(next((name for name, known in _NAMED.items() if known == part), part))
-
-
-def markov_parts(observation: Any) -> tuple[Part, ...]:
-    """Return `parts_of(observation)` as they are in a Markov game, which has only a few."""
-    parts = tuple(StateLoads() if part == Loads() else part for part in parts_of(observation))
-    for part in parts:
-        if type(part) not in (Features, Time, StateLoads, LastAction, Reward, Id, Zero):
-            raise ValueError(
-                f"a Markov game has no observation {name_of(part)}; it has features, time, loads, "
-                "last_action, reward and id"
-            )
-    return parts

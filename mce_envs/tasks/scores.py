@@ -56,12 +56,17 @@ class Trial:
     seed: int
     count: int
 
+    def __hash__(self) -> int:
+        # The scenario tells apart tasks that differ only in changes, which need not compare.
+        return hash((self.task, self.task.scenario(self.split), self.seed, self.count))
+
     def play(self, entrant: Entrant | None) -> Rounds:
         """Play them with `entrant` in the agents' seats; None leaves the task's drivers alone."""
         if self.task.score == "gap":
             return self.score_tables(partial(self._tables, entrant))
-        task, options = self.task, self.task.options(self.split) | {"metrics": ()}
+        task, options = self.task, self.task.options(self.split)
         e, game, metric = get_engine(), options.pop("game"), METRICS[task.score]
+        options["metrics"] = ()
         dynamics = make_dynamics(e, game, self.count, options, "rollout", task.dynamics)[1]
         levels = np.arange(self.count) % len(game.levels)
         every_round = range(1, task.rounds + 1)

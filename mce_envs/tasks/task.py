@@ -1,6 +1,5 @@
 """What a task is."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,7 +8,7 @@ from mce_envs.changes import Change
 from mce_envs.checks import check_float, check_int, check_list, lookup
 from mce_envs.core.dynamics import Dynamics
 from mce_envs.core.tolls import TollSetting
-from mce_envs.games import Game
+from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.observations import Delayed, Noisy, Part, Regrets, RunningMean, parts_of
 from mce_envs.scenario import Scenario
 
@@ -34,6 +33,8 @@ METRICS = {"regret": "dynamic_regret", "welfare": "mean_welfare", "gap": "hindsi
 No episode shows a policy's gap per player, but the expected `hindsight_regret` is at least that.
 """
 
+# Changes need not be hashable, so they count by identity, and are kept alive beside their scenario.
+_BUILT: dict[tuple[Any, ...], tuple[tuple[Change, ...], Scenario]] = {}
 _Options = Mapping[str, Any] | tuple[tuple[str, Any], ...]
 
 
@@ -63,7 +64,7 @@ class Task:
     summary: str
     levels: Callable[[str], Sequence[Game]]
     feedback: Literal["payoff", "regrets", "centroid", "features", "traffic"]
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Change, ...] = field(default=(), hash=False)
     noise: float = 0.0
     delay: int = 0
     rounds: int = 48
@@ -135,7 +136,13 @@ class Task:
 
     def scenario(self, split: str) -> Scenario:
         """Return the levels and changes of one of `SPLITS`; they are built once."""
-        return _scenario(self.levels, lookup("split", split, {s: s for s in SPLITS}), self.changes)
+        key = self.levels, lookup("split", split, {s: s for s in SPLITS}), *map(id, self.changes)
+        if key not in _BUILT:
+            _BUILT[key] = self.changes, Scenario(self.levels(split), self.changes, warn=False)
+        scenario = _BUILT[key][1]
+        if isinstance(scenario.stacked, MarkovCongestionGame) != (self.score == "gap"):
+            raise ValueError("the score 'gap' and levels that are Markov games go together")
+        return scenario
 
     def options(self, split: str) -> dict[str, Any]:
         """Return the options that make any environment play a split of this task."""
@@ -146,10 +153,3 @@ class Task:
             "metrics": (METRICS[self.score],),
         }
         return options | ({"observation": self.observation} if self.observation else {}) | own
-
-
-@functools.cache
-def _scenario(
-    levels: Callable[[str], Sequence[Game]], split: str, changes: tuple[Change, ...]
-) -> Scenario:
-    return Scenario(levels(split), changes, warn=False)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import mce_envs
-from mce_envs import tasks
+from mce_envs import games, tasks
+from mce_envs.changes import Event
 from mce_envs.observations import Regrets
 
 # The summed payoffs of an even split over a split's levels. A change needs a new version.
@@ -134,3 +135,13 @@ def test_a_changed_task_says_so():
 def test_a_task_checks_its_fields(field, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         dataclasses.replace(tasks.get("noisy"), **field)
+
+
+def test_a_task_takes_changes_that_cannot_be_hashed():
+    def welfare(factor):
+        event = Event(start=2, resources=[0], factor=factor)
+        task = tasks.Task("own", 1, "", lambda _: [games.pigou(4)], "payoff", [event], rounds=2)
+        assert task.scenario("test") is task.scenario("test")
+        return tasks.evaluate(task, lambda x: np.zeros(x.shape[:2], int)).reward
+
+    assert welfare(3) == pytest.approx(2 * welfare(1))

@@ -188,7 +188,9 @@ class MarkovCongestionGame(Game):
         if (table := self.process.features) is None:
             columns, population = e.arange(self.n_features), self.n_states + populations[..., None]
             return e.astype((columns == states[..., None]) | (columns == population), e.real)
-        return table[t % len(table), populations, states, games % table.shape[-2]]
+        steps, n_populations, n_states, n_games, _ = table.shape
+        rows = (t % steps * n_populations + populations) * n_states + states
+        return picked(e, table, rows if n_games == 1 else rows * n_games + games)
 
     def on_actions(self, kernel: Kernel, actions: Any) -> NoReturn:
         raise TypeError(
@@ -196,7 +198,8 @@ class MarkovCongestionGame(Game):
             "metrics.ne_gap or game.welfare"
         )
 
-    expected_payoffs = payoffs = Game.payoffs
+    def expected_payoffs(self, profile: Any) -> Array:
+        return self.payoffs(profile)
 
     def on_profile(self, kernel: Kernel, profile: Any) -> Array:
         """Check a policy, run `kernel` on its occupancy as a table, and restore the batch axes."""
@@ -281,8 +284,6 @@ class MarkovCongestionGame(Game):
         each = self.structure.of_players(e, costs, self.to_players(e, usage))
         return e.take(each, e.asarray(self.population_sizes.cumsum() - 1, e.index), -1)
 
-    expected_under_centroids = expected_under
-
     def centroid_gains(self, e: Engine, q: Array, centroids: Array) -> Array:
         """Return each column's gain (games, k) over the occupancy q, against `centroids`."""
         return self.gains(e, q, self.expected_under(e, centroids))
@@ -290,7 +291,8 @@ class MarkovCongestionGame(Game):
     def nash_gains(self, e: Engine, q: Array) -> Array:
         return self.centroid_gains(e, q, q)
 
-    consensus_gains = nash_gains
+    def consensus_gains(self, e: Engine, centroids: Array) -> Array:
+        return self.nash_gains(e, centroids)
 
     def gains(self, e: Engine, occupancy: Array, rewards: Array) -> Array:
         """Return what the best policy for `rewards` gains over `occupancy`, (games, k)."""
@@ -301,18 +303,20 @@ class MarkovCongestionGame(Game):
         """Return `x` (..., populations) with a column per player, if `like` has more than `x`."""
         return self.to_players(e, x) if like.shape[-1] > x.shape[-1] else x
 
-    def of_players(self, e: Engine, x: Array, indexes: Any) -> Array:
+    def of_players(self, e: Engine, x: Array, indexes: Any, axes: int = 1) -> Array:
         """Return each player's x[..., indexes[g, i], g, its column], (..., games, n).
 
         `x` is (..., length, games or 1, k), with one column, or one per population or player.
+        Its `length` may be several `axes`, which `indexes` run through as one.
         """
-        *leading, _, n_games, k = x.shape
+        shape = x.shape
+        n_games, k = shape[-2:]
         if n_games > 1:
             indexes = indexes * n_games + e.arange(n_games)[:, None]
         if k > 1:
             columns = e.arange(k) if k == self.n_players else e.constant(self.population_of)
             indexes = indexes * k + columns
-        return e.take(x.reshape(*leading, -1), indexes, -1)
+        return e.take(x.reshape((*shape[: -2 - axes], -1)), indexes, -1)
 
     def by_action(self, e: Engine, counts: Array) -> Array:
         """Return the mean over the steps of `Game.by_action`, over all states."""

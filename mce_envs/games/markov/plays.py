@@ -3,7 +3,7 @@
 States, actions and uniform random numbers are (games, n). The step t may be traced.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from mce_envs.arrays import Array, Engine
 from mce_envs.arrays.sampling import in_proportion
@@ -60,6 +60,21 @@ def counts_of(e: Engine, indexes: Array, length: int) -> Array:
     return e.bincount(cells, length * n_games).reshape(length, n_games, 1)
 
 
+class Trace(NamedTuple):
+    """What `hindsight_regret` needs of a step, or with a leading axis of all steps.
+
+    Attributes:
+        cells: Each player's action and state, as a · S + s, (games, n).
+        used, paid: Each player's resource, and minus its cost, (games, n).
+        joined: Minus each resource's cost for one more user, (resources, games, 1).
+    """
+
+    cells: Array
+    used: Array
+    paid: Array
+    joined: Array
+
+
 class Step:
     """All that follows when players in `states` take `actions` in step t.
 
@@ -71,57 +86,48 @@ class Step:
     def __init__(
         self, e: Engine, game: MarkovCongestionGame, t: Any, states: Array, actions: Array
     ) -> None:
-        process, self._engine, self._game = game.process, e, game
-        self.states, self.actions = states, actions
-        self._cells = actions * game.n_states + states
-        self._own = process.rewards[t % len(process.rewards)]
-        self._used = self.at_choices(process.resources)
-        loads = counts_of(e, self._used, game.n_resources + 1)
-        now, self._joined = game.params.common.costs.now_and_joined(e, loads)
-        self._crowding = game.of_players(e, now, self._used)
-        self.payoffs = self.at_choices(self._own) + self._crowding
-        self.welfare = e.sum_over_players(self.payoffs) / game.n_players
-
-    def at_choices(self, x: Array) -> Array:
-        """Return the entry of `x` (..., m, S, games, k) at each player's action and state."""
-        flat = x.reshape(*x.shape[:-4], -1, *x.shape[-2:])
-        return self._game.of_players(self._engine, flat, self._cells)
+        self.engine, self.game, self.actions = e, game, actions
+        (process, costs), cells = game.params.common, actions * game.n_states + states
+        used = game.of_players(e, process.resources, cells, 2)
+        both = costs.now_and_joined(e, counts_of(e, used, game.n_resources + 1))
+        paid, own = game.of_players(e, both[0], used), process.rewards[t % len(process.rewards)]
+        self.trace = Trace(cells, used, paid, both[1])
+        self.payoffs = game.of_players(e, own, cells, 2) + paid
+        self.welfare = e.sum_over_players(self.payoffs) / float(game.n_players)
 
     def next_states(self, random: Array) -> Array:
-        e, process = self._engine, self._game.process
-        drawn = in_proportion(e, self.at_choices(process.probabilities), random)
-        return e.chosen(self.at_choices(process.successors), drawn)
-
-    def deviations(self) -> Array:
-        """Return what each player would have got for each action and state, (m, S, games, n)."""
-        e, game = self._engine, self._game
-        by_resource = e.set_chosen(self._joined, self._used, self._crowding)
-        rewards = picked(e, by_resource, rows_of(e, game.process.resources, len(self._used)))
-        rewards += game.to_players(e, self._own)
-        return rewards
+        e, game, cells = self.engine, self.game, self.trace.cells
+        drawn = in_proportion(e, game.of_players(e, game.process.probabilities, cells, 2), random)
+        cells = drawn * (game.n_actions * game.n_states) + cells
+        return game.of_players(e, game.process.successors, cells, 3)
 
 
-def hindsight_regret(
-    e: Engine, game: MarkovCongestionGame, states: Array, actions: Array, steps: Any
-) -> Array:
+def hindsight_regret(e: Engine, game: MarkovCongestionGame, trace: Trace, steps: Any) -> Array:
     """Return the players' mean of Σ_t [max_a Q_i(t, s_t, a) - Q_i(t, s_t, a_t)], (games,).
 
-    Q_i is optimal against the resources that the others really used. `states` and `actions` are
-    (horizon, games, n). The sum is over the first `steps` steps, so 0 steps cost nothing, under
-    `jax.jit` too. It goes back one step at a time, and never holds a whole table per player.
+    Q_i is optimal against the resources that the others really used. The sum is over the first
+    `steps` steps, so 0 steps cost nothing, under `jax.jit` too. It goes back one step at a time,
+    and never holds a whole table per player.
     """
-    _, n_games, n = states.shape
+    process, (_, n_games, n) = game.process, trace.cells.shape
     if isinstance(steps, int) and not steps:
         return e.full((n_games,), 0)
-    successors = rows_of(e, game.process.successors, n_games)
+    successors, resources = (
+        rows_of(e, x, n_games) for x in (process.successors, process.resources)
+    )
+    players = e.arange(n_games * n).reshape(n_games, n)
+    chosen, visited = (
+        x * (n_games * n) + players for x in (trace.cells, trace.cells % game.n_states)
+    )
 
     def backward(so_far: tuple[Array, Array], steps_left: Any) -> tuple[Array, Array]:
         t = steps - 1 - steps_left
-        step = Step(e, game, t, states[t], actions[t])
-        q = step.deviations()
-        q += game.process.expected_next(e, so_far[1], successors)
+        q = process.expected_next(e, so_far[1], successors)
+        q += picked(e, e.set_chosen(trace.joined[t], trace.used[t], trace.paid[t]), resources)
+        q += game.to_players(e, process.rewards[t % len(process.rewards)])
         values = e.max(q, 0)
-        return so_far[0] + (e.chosen(values, states[t]) - step.at_choices(q)), values
+        regrets = e.take(values.reshape(-1), visited[t]) - e.take(q.reshape(-1), chosen[t])
+        return so_far[0] + regrets, values
 
     nothing = e.full((n_games, n), 0), e.full((game.n_states, n_games, n), 0)
     return e.sum_over_players(e.loop(backward, nothing, 0, steps)[0]) / n
