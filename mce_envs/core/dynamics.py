@@ -111,7 +111,7 @@ class Dynamics(ABC):
         warm_up, draws_in_warm_up: How many rounds `rehearse` plays after a reset, and on what.
     """
 
-    options_type: ClassVar[type] = Options
+    options_type: ClassVar[Any] = Options
     default_game: ClassVar[str] = "parallel_roads"
     default_others: ClassVar[str] = "jsfp"  # in the forms that have one seat
     action_hint: ClassVar[str] = ""  # what a message adds to the action space

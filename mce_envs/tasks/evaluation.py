@@ -22,7 +22,7 @@ class Result:
     """A score, with its 95% interval over the episodes. With one episode both ends are NaN.
 
     Attributes:
-        ranked: False for a learner that reads the game.
+        ranked: False for a learner that reads the game, and on a modified task.
         by_round: The score of each round alone, over all episodes.
         training: A trainer's frozen policy and learning curve; otherwise None.
         reward: The agents' mean reward per round, which is the welfare where that is scored; in a
@@ -97,7 +97,7 @@ def evaluate(
         split,
         *ratio_of_sums(gained.sum(axis=1), possible.sum(axis=1)),
         episodes=count,
-        ranked=is_ranked(task, entrant),
+        ranked=is_ranked(task, entrant) and not task.is_modified,
         by_round=ratio(gained.sum(axis=0), possible.sum(axis=0)),
         training=training,
         reward=float(reward),

@@ -89,8 +89,14 @@ class Task:
         if (self.score == "gap") != (self.feedback == "features"):
             raise ValueError("the score 'gap' and the feedback 'features' go together")
         vars(self)["changes"] = tuple(check_list("changes", self.changes, "changes"))
+        for place, change in enumerate(self.changes):
+            if not isinstance(change, Change):
+                raise TypeError(f"changes[{place}] must be a Change, got {change!r:.60}")
+        known = (self.dynamics or Dynamics).options_type.__dataclass_fields__
         for name in ("environment", "on_transfer"):  # as pairs, so that nobody can edit a task
             vars(self)[name] = tuple(dict(getattr(self, name)).items())
+            for option, _ in getattr(self, name):
+                lookup(f"option of {name}", option, known)
         if (
             self.score == "welfare"
             and not self.sets_tolls
@@ -107,10 +113,14 @@ class Task:
         return self in STANDARD.get(self.name, ())
 
     @property
+    def is_modified(self) -> bool:
+        """Whether it has the name of a task that comes with the package, but differs from it."""
+        return self.name in STANDARD and not self.is_standard
+
+    @property
     def id(self) -> str:
         """The name with the version, such as "bandit-v1". A changed task adds " (modified)"."""
-        is_modified = self.name in STANDARD and not self.is_standard
-        return f"{self.name}-v{self.version}" + (" (modified)" if is_modified else "")
+        return f"{self.name}-v{self.version}" + (" (modified)" if self.is_modified else "")
 
     @property
     def sets_tolls(self) -> bool:

@@ -210,7 +210,9 @@ def test_a_task_scores_nash_conv_against_uniform_play(name, is_certain):
 
 
 def test_learners_play_a_thousand_rounds_and_are_not_ranked():
-    small = dataclasses.replace(tasks.get("rides"), levels=lambda _: [KNOWN.game()], rounds=2)
+    small = dataclasses.replace(
+        tasks.get("rides"), name="own", levels=lambda _: [KNOWN.game()], rounds=2
+    )
     gap = play(KNOWN.game(), "ecfp", 1000, metrics="nash_conv", at=()).metrics["nash_conv"].item()
     uniform = metrics.nash_conv(KNOWN.game(), uniform_policy(KNOWN.game()))
     result = tasks.evaluate(small, "ecfp")

@@ -144,4 +144,28 @@ def test_a_task_takes_changes_that_cannot_be_hashed():
         assert task.scenario("test") is task.scenario("test")
         return tasks.evaluate(task, lambda x: np.zeros(x.shape[:2], int)).reward
 
-    assert welfare(3) == pytest.approx(2 * welfare(1))
+    assert welfare(5) == pytest.approx(2 * welfare(2))  # rounds of 1 + 5, against 1 + 2
+
+
+def test_a_changed_task_ranks_nobody_and_a_task_of_ones_own_does():
+    changed = dataclasses.replace(tasks.get("noisy"), rounds=2)
+    own = dataclasses.replace(changed, name="own")
+    assert [tasks.evaluate(x, "jsfp", episodes=1).ranked for x in (changed, own)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "changed", "message"),
+    [
+        ("settle", {"changes": [1]}, r"changes\[0\] must be a Change"),
+        (
+            "fleet",
+            {"on_transfer": {"other": "jsfp"}},
+            "option of on_transfer 'other'. Did you mean",
+        ),
+        ("settle", {"environment": {"period": 2}}, "option of environment 'period'"),
+        ("rides", {"score": "regret"}, "go together"),
+    ],
+)
+def test_a_bad_task_is_refused_at_once(name, changed, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        dataclasses.replace(tasks.get(name), **changed)
