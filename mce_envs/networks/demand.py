@@ -30,7 +30,7 @@ DemandLike: TypeAlias = TableLike | Mapping[tuple[Any, Any], float]
 
 _NO_TRIPS = (None, 0, "", "0", "-")
 _ZONE_LOOKUP = re.compile(
-    r".*(zone|[tm]az|centroid|node|index|mapping).*|(id|no|name|label|number)s?", re.IGNORECASE
+    r"(?i)((zone|[tm]az|centroid|node|main)s?[ _]?)?(id|no|num|number|name|label|index|mapping)?s?"
 )
 
 
@@ -187,9 +187,16 @@ def _has_origins_as_columns(matrix: Sheet) -> bool:
     corner = cells.text_of(matrix.headings[0])
     if axes := re.fullmatch(r"([\w ]+)[/\\|]([\w ]+)", corner):
         rows, columns = map(DEMAND.column, axes.groups())
-        return rows == "destination" or columns == "origin"
-    roles = "".join(str(DEMAND.column(word)) for word in re.findall(r"[^\W_]+", corner))
-    if DEMAND.column(corner) == "destination" or re.search("destination.*origin", roles):
+        is_transposed = rows == "destination" or columns == "origin"
+        if is_transposed != (rows == "origin" or columns == "destination"):
+            return is_transposed
+        is_unclear = axes[1].strip() != axes[2].strip()  # zone/zone claims no order
+    else:
+        roles = "".join(str(DEMAND.column(word)) for word in re.findall(r"[^\W_]+", corner))
+        is_unclear = (
+            DEMAND.column(corner) == "destination" or "origin" in roles.partition("destination")[2]
+        )
+    if is_unclear:
         raise ValueError(
             f"{matrix.header}: the rows of a matrix are origins, but they are headed {corner!r}; "
             "write origin/destination in that cell, or destination/origin if they are not"
@@ -224,8 +231,8 @@ def _unstack(matrix: Sheet) -> RawTable:
 def build_city(table: RawTable, network: Network, options: NetworkOptions) -> City:
     """Return a network with the players of a demand, which names its `zones`, or else its nodes.
 
-    The network may change. Where every node is marked as a centroid, as in Sioux Falls, and
-    trips have no path unless they cross one, the marks cannot mean that, so the nodes are opened.
+    The network may change. Where every node is marked as a centroid, as in Sioux Falls, and most
+    pairs have no path unless they cross one, the marks cannot mean that, so the nodes are opened.
     """
     origins, destinations = table.nodes("origin"), table.nodes("destination")
     trips = table.numbers("trips")
@@ -238,10 +245,12 @@ def build_city(table: RawTable, network: Network, options: NetworkOptions) -> Ci
     is_known = (trips > 0) & (starts >= 0) & (ends >= 0)
     has_path = _has_path(network, starts, ends, is_known)
     is_stated = options.first_thru_node is not None or list(options.zones)
-    if network.is_zone.all() and not is_stated and (is_known & ~has_path).any():
-        network = replace(network, is_zone=~network.is_zone)
-        has_path = _has_path(network, starts, ends, is_known)
-        table.remarks.append("Every node is a centroid, so routes pass through them.")
+    if network.is_zone.all() and not is_stated:
+        opened = replace(network, is_zone=~network.is_zone)
+        has_open_path = _has_path(opened, starts, ends, is_known)
+        if 2 * (has_open_path & ~has_path).sum() > (is_known & (starts != ends)).sum():
+            network, has_path = opened, has_open_path
+            table.remarks.append("Every node is a centroid, so routes pass through them.")
 
     def pair(row: int) -> str:
         return f"from {origins[row]!r} to {destinations[row]!r}"

@@ -5,7 +5,6 @@ import re
 import sys
 import warnings
 from dataclasses import replace
-from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,7 @@ from mce_envs.networks.aliases import FilePath
 from mce_envs.networks.demand import DemandLike, build_city, read_demand
 from mce_envs.networks.game import NetworkGame
 from mce_envs.networks.io import collection, tables, tntp
-from mce_envs.networks.io.cells import RawTable, agree_on_notation, read_text
+from mce_envs.networks.io.cells import RawTable, agree_on_notation
 from mce_envs.networks.io.formats import LINKS, ZONES, Conventions, NetworkOptions
 from mce_envs.networks.io.links import read_costs, read_links, read_transfers
 from mce_envs.networks.network import build_network, check_cost_range, names_zones, with_nodes
@@ -29,10 +28,12 @@ if TYPE_CHECKING:
 
 # Files of GMNS that would change the game, and what is assumed instead.
 _UNREAD_FILES = {
-    "link_tod.csv": "links are the same at all times of day",
-    "movement.csv": "every turn is allowed, and free",
+    "link_tod": "links are the same at all times of day",
+    "movement": "every turn is allowed, and free",
 }
-_SUFFIXES = (".tntp", ".txt", ".csv", ".tsv", ".graphml", ".omx", ".sqlite")
+_TABLE_SUFFIXES = (".txt", ".tsv", ".csv")  # of tables with one name, the last is read
+_SUFFIXES = (*_TABLE_SUFFIXES, ".tntp", ".graphml", ".omx", ".sqlite")
+_COMPANION_WORDS = {"node", "nodes", "zone", "zones", "centroids", "config"}
 _WORDS = {
     "links": {"net", "network", "link", "links", "edges"},
     "demand": {"trips", "demand", "od"},
@@ -89,15 +90,23 @@ def from_tables(
     if (path := checks.check_path("links", links)).is_dir():
         path = _find_file(path, "links")
     sheet = tables.read_sheet(path, LINKS, "links")
-    beside = {file.name.casefold(): file for file in sorted(path.resolve().parent.iterdir())}
+    files = [file for file in sorted(path.resolve().parent.iterdir()) if file.is_file()]
+    beside = {
+        f.stem.lower(): f for end in _TABLE_SUFFIXES for f in files if f.suffix.lower() == end
+    }
     table, conventions = read_links(sheet, chosen, beside)
     for name in sorted(_UNREAD_FILES.keys() & beside.keys()):
-        table.remarks.append(f"{name}: left, so {_UNREAD_FILES[name]}.")
+        table.remarks.append(f"{beside[name].name}: left, so {_UNREAD_FILES[name]}.")
         warnings.warn(f"{beside[name]} is not read, so {_UNREAD_FILES[name]}", stacklevel=2)
     trips = read_demand(
         _find_file(path.parent, "demand", path) if demand is None else demand, chosen
     )
-    nodes = _find_nodes(path, beside, "GMNS" in conventions.formats)
+    is_gmns = "GMNS" in conventions.formats
+    nodes = _find_nodes(path, list(beside.values()), is_gmns) if chosen.nodes is None else None
+    read = {path.name, Path(trips.source).name, Path(str(nodes or chosen.nodes)).name}
+    read |= {remark.partition(":")[0] for remark in table.remarks}
+    left = [f.name for f in beside.values() if _COMPANION_WORDS & set(_words(f))]
+    table.remarks += [f"{name}: left." for name in left if name not in read]
     return _build(table, conventions, trips, chosen, nodes)
 
 
@@ -185,17 +194,32 @@ def _words(path: Path) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path.stem).casefold())
 
 
-def _find_nodes(links: Path, beside: dict[str, Path], is_gmns: bool) -> Path | None:
+def _find_nodes(links: Path, files: list[Path], is_gmns: bool) -> Path | None:
     """Return the table of nodes that is named like the links, or else node.csv or nodes.csv.
 
-    Outside GMNS it is read only if it speaks of zones, as otherwise it cannot change the game.
+    Outside GMNS it is read only if its headings speak of zones, as otherwise it cannot change the
+    game. Such a table under another name is refused, unless other links are named like it.
     """
     if tables.is_database(links):
         return links
-    files = [path for name, path in beside.items() if name.endswith((".csv", ".tsv"))]
-    for stem, path in product((set(_words(links)) - _WORDS["links"], set()), files):
-        if (words := set(_words(path))) != stem and words - _WORDS["nodes"] == stem:
-            return path if is_gmns or re.search("(?i)zone|taz|centroid", read_text(path)) else None
+
+    def stems(paths: list[Path], role: str) -> dict[Path, set[str]]:
+        words = {path: set(_words(path)) for path in paths if not path.name.startswith(".")}
+        return {path: each - _WORDS[role] for path, each in words.items() if each & _WORDS[role]}
+
+    def has_zones(path: Path) -> bool:
+        return bool(tables.CsvFile(path).known_columns(ZONES) - {"node", "x", "y"})
+
+    candidates, taken = stems(files, "nodes"), stems(files, "links").values()
+    for wanted in (set(_words(links)) - _WORDS["links"], set()):
+        if found := [path for path, stem in candidates.items() if stem == wanted]:
+            return found[-1] if is_gmns or has_zones(found[-1]) else None
+    for path, stem in candidates.items():
+        if stem not in taken and has_zones(path):
+            raise ValueError(
+                f"{path} has zones or centroids, but is not named like {links.name}; "
+                "pass it as nodes= if it belongs to these links, or else move it away"
+            )
     return None
 
 

@@ -87,6 +87,43 @@ def test_where_every_node_is_a_centroid_only_the_demand_can_open_them(folder):
         folder(node=node.replace("2,1", "2,0"))
 
 
+def test_a_few_pairs_without_a_path_do_not_open_the_centroids(folder):
+    node = "node_id,is_centroid\n1,1\n2,1\n3,1"
+    link = GMNS + "time\n1,1,3,1,2\n2,3,2,1,2\n3,1,2,1,12\n"
+    with pytest.warns(UserWarning, match="dropped 1 of 2 trips"):
+        game = folder({"drop_unreachable": True}, link=link, node=node, demand=TRIP + "\n2,1,1")
+    assert cost(game) == 12
+    with pytest.raises(ValueError, match=r"no path from 2 to 3.*through_centroids="):
+        folder(link=link + "4,2,1,1,12", demand=TRIP + "\n2,3,1")
+
+
+@pytest.mark.parametrize("suffix", ["txt", "TSV"])
+def test_the_tables_beside_the_links_may_have_any_suffix(folder, town, suffix):
+    town.write(f"node.{suffix}", "node_id\tis_centroid\n3\t1")
+    town.write(f"config.{suffix}", "long_length\tspeed\nkm\tm/s")
+    town.write(f"zones.{suffix}", "zone_id\n1")
+    links = "from,to,capacity,length,free_speed\n1,2,1,36,50\n1,3,1,6,50\n3,2,1,6,50"
+    game = folder(links=links)
+    assert cost(game) == pytest.approx(12)
+    left = [line for line in game.summary.splitlines() if line.endswith("left.")]
+    assert left == [f"zones.{suffix}: left."]
+
+
+def test_centroids_in_a_file_of_another_name_are_not_lost(folder, town):
+    with pytest.raises(ValueError, match=r"city_nodes\.csv has zones or centroids.*nodes="):
+        folder(links=SHORTCUT.format("time"), city_nodes="node_id,is_centroid\n3,1")
+    assert cost(folder({"nodes": town.folder / "city_nodes.csv"})) == 12
+    town.write("city_links.csv", ROAD)
+    assert cost(networks.from_tables(town.folder / "links.csv", b=0, power=1)) == 4
+
+
+def test_names_of_places_are_no_headings_and_no_totals(folder):
+    links = "from,to,capacity,time\n1,Sum,1,3\nSum,2,1,7"
+    assert cost(folder(links=links, nodes="name,x,y\nOzone Park,1,1\nZone,2,2")) == 10
+    with pytest.raises(ValueError, match="line 4: a row of totals"):
+        folder(links=ROAD + "Sum,3,2,3")
+
+
 def test_a_zones_trips_start_at_its_centroid(folder):
     link = GMNS + "time\n1,10,11,1,1\n2,11,21,1,2\n3,21,20,1,4\n"
     node = "node_id,zone_id,node_type\n10,1,centroid\n11,1,\n21,2,\n20,2,{}"
@@ -143,6 +180,24 @@ def test_a_use_that_nobody_defines_is_refused(folder, first):
     assert cost(folder(use_definition="use,pce\nhovercraft,3")) == 8
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("voiture", "camion"), ("cw", "scoter"), ("auto", "no auto"), ("car", "not car")],
+)
+def test_unknown_words_are_not_taken_apart(folder, first, second):
+    with pytest.raises(ValueError, match=r"modes is '.*car_uses="):
+        folder(link=two_roads(first, second, "modes"))
+    assert cost(folder({"car_uses": [first]})) == 8
+
+
+def test_other_letters_need_a_definition_or_aequilibraes_headings(folder):
+    link = two_roads("c", "cx", "modes")
+    with pytest.raises(ValueError, match="modes is 'cx'"):
+        folder(link=link)
+    assert cost(folder(link=link.replace("from_node_id,to_node_id", "a_node,b_node"))) == 5
+    assert cost(folder(link=link, use_definition="use,mode_id\nhovercraft,x")) == 5
+
+
 @pytest.mark.parametrize(("use", "expected"), [("slow", 8), ("motor", 5), ("auto", 8), ("loop", 8)])
 def test_groups_of_uses_come_from_their_file(folder, use, expected):
     groups = 'use_group,uses\nslow,"walk, bike"\nmotor,"bus,private"\nprivate,sov\nauto,truck\n'
@@ -179,8 +234,9 @@ def test_aequilibraes_export_lists_the_way_back_of_a_two_way_link(folder):
     assert table.to_numpy().tolist() == [[1, 2, 10], [2, 3, 30], [3, 2, 30], [2, 1, 20]]
 
 
-def test_a_raw_speed_shows_miles_per_hour(folder):
-    rows = [(30, "30 mph"), (48.28032, "30 mph"), (48.28032, "48.28032")]
+@pytest.mark.parametrize("unit", ["mph", "miles per hour", "mi/h"])
+def test_a_raw_speed_shows_miles_per_hour(folder, unit):
+    rows = [(30, f"30 {unit}"), (48.28032, "30 mph"), (48.28032, "48.28032")]
     link = OSM_1 + ",free_speed_raw\n"
     link += "".join(f"1,7,1,2,primary,1609.344,{speed},1,9,{raw}\n" for speed, raw in rows)
     assert times(folder(link=link)) == pytest.approx([2, 2, 2])
@@ -232,8 +288,9 @@ def test_vdf_toll_is_a_toll(folder, column):
     link = f"{GMNS}time,{column}\n1,1,2,1,5,4\n2,1,2,1,8,"
     assert cost(folder(link=link, demand="o,d,trips,vot\n1,2,1,0.5")) == 8
     assert cost(folder({"toll_weight": 2})) == 8
-    with pytest.warns(UserWarning, match=f"toll has no effect .column {column}"):
-        assert cost(folder()) == 5
+    with pytest.raises(ValueError, match=f"toll has no effect .column {column}.*toll_weight="):
+        folder()
+    assert cost(folder({"toll_weight": 0})) == 5
 
 
 def test_headings_may_be_cut_to_ten_letters(folder):
@@ -280,8 +337,11 @@ def test_an_omx_lookup_need_not_label_zones(omx):
     by_position, by_label = {(1, 2): 3, (2, 3): 5}, {(3, 1): 3, (1, 2): 5}
     assert trips(omx({"district": [1, 1, 2]})) == by_position
     assert trips(omx({"district": [1, 1, 2], "taz": [3, 1, 2]})) == by_label
-    with pytest.raises(ValueError, match="found rank; name it with lookup="):
-        omx({"rank": [3, 1, 2]})
+    for name in ("rank", "zone_type", "zone_population"):
+        with pytest.raises(ValueError, match=f"found {name}; name it with lookup="):
+            omx({name: [3, 1, 2]})
+    for name in ("zone_number", "main_index", "NO", "ZoneID"):
+        assert trips(omx({name: [3, 1, 2], "zone_type": [1, 1, 2]})) == by_label
     assert trips(omx({"rank": [3, 1, 2]}, lookup="rank")) == by_label
     assert trips(omx({"rank": [3, 1, 2]}, lookup=False)) == by_position
     for lookups, options in (({"taz": [1, 1, 2]}, {}), ({"a": [1, 1, 2]}, {"lookup": "a"})):
@@ -294,7 +354,9 @@ def test_an_omx_missing_value_is_no_trip(omx, missing, dtype):
     assert trips(omx({}, missing, dtype)) == {(1, 2): 3, (2, 3): 5}
 
 
-@pytest.mark.parametrize("corner", ["destination/origin", "To \\ From", "d/o"])
+@pytest.mark.parametrize(
+    "corner", ["destination/origin", "To \\ From", "d/o", "Destinations/Origins", "dst/src"]
+)
 def test_a_matrix_may_have_destinations_as_rows(folder, corner):
     assert trips(folder(links=ROAD, demand=f"{corner},1,2\n1,0,5\n2,3,0")) == {(1, 2): 3, (2, 1): 5}
 
@@ -305,8 +367,10 @@ def test_a_pivoted_frame_may_have_destinations_as_rows(folder):
     for demand in (matrix, matrix.rename_axis(index=None)):
         game = networks.from_tables(pd.read_csv(io.StringIO(ROAD)), demand, b=0, power=1)
         assert trips(game) == {(1, 2): 3, (2, 1): 5}
-    with pytest.raises(ValueError, match="write origin/destination in that cell"):
-        folder(links=ROAD, demand="destination by origin,1,2\n1,0,5\n2,3,0")
+    for corner in ("destination by origin", "Ziel/Quelle", "to/dest"):
+        with pytest.raises(ValueError, match="write origin/destination in that cell"):
+            folder(links=ROAD, demand=f"{corner},1,2\n1,0,5\n2,3,0")
+    assert trips(folder(demand="taz/taz,1,2\n1,0,5\n2,3,0")) == {(1, 2): 5, (2, 1): 3}
 
 
 def test_a_node_file_beside_plain_links_maps_the_zones(folder):

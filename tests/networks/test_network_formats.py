@@ -284,9 +284,11 @@ def test_from_tables_finds_the_files_of_a_folder(town):
 def test_metres_are_not_taken_for_kilometres(folder):
     links = "link_id,{},from_node_id,to_node_id,length,free_speed,capacity\n1,77,1,2,{},30,1"
     demand = "o,d,trips\n1,2,1"
-    for length in (500, 0.5):  # as osm2gmns writes it, and once converted to km
-        game = folder(link=links.format("osm_way_id", length), demand=demand)
-        assert costs(game) == pytest.approx([1])
+    assert costs(folder(link=links.format("osm_way_id", 500), demand=demand)) == pytest.approx([1])
+    with pytest.raises(ValueError, match=r"only 0\.5; was it converted.*length_unit="):
+        folder(link=links.format("osm_way_id", 0.5))
+    for unit, minutes in (("km", 1), ("m", 0.001)):
+        assert costs(folder(FREE | {"length_unit": unit})) == pytest.approx([minutes])
     with pytest.raises(ValueError, match=r"take 16\.7 hours; are the lengths in metres"):
         folder(link=links.format("notes", 500))
     stated = folder(FREE | {"length_unit": "km"}, link=links.format("osm_way_id", 500))

@@ -25,7 +25,7 @@ _CUT_HEADINGS = {
     name[:10]: name
     for name in """
         from_node_id allowed_uses capacity_ab capacity_ba facility_type link_type_name is_centroid
-        destination value_of_time departure_time time_period
+        destination value_of_time departure_time time_period long_length
     """.split()  # noqa: SIM905
 }
 
@@ -122,12 +122,12 @@ LINKS = Schema(
 )
 DEMAND = Schema(
     {
-        "origin": "(o|orig|origin|from)((zone|taz|node)(id)?)?|source",
-        "destination": "(d|dest|destination|to)((zone|taz|node)(id)?)?|target",
+        "origin": "((o|orig|origin|from)((zone|taz|node)(id)?)?|source|src)s?",
+        "destination": "((d|dest|destination|to)((zone|taz|node)(id)?)?|target|dst)s?",
         "trips": "demand|flow|volume|vehicles|total",
         "value_of_time": "vot|valuesoftime",
-        "pce": "pcu",
-        "departure_time": "(dep|depart|start)time",
+        "pce": "pc[eu](factor)?",
+        "departure_time": "(dep|depart|start)time|departure",
         "period": "(time|demand)period",
         "mode": "agenttype|modetype",
     },
@@ -138,18 +138,18 @@ NODES = Schema(
         "node": "id|nodeid",
         "x": "xcoord|lon|longitude",
         "y": "ycoord|lat|latitude",
-        "zone_id": "zone|taz(id)?",
+        "zone_id": "(zone|taz)(id|no|number)?",
         "node_type": "",
         "is_centroid": "centroid",
     },
     required=("node", "x", "y"),
 )
 ZONES = replace(NODES, required=("node",))
-# The files of a GMNS folder that say how its links are read.
+# The tables of a GMNS folder that say how its links are read.
 GMNS_FILES = {
-    "config.csv": Schema({"long_length": "", "speed": ""}, required=()),
-    "use_definition.csv": Schema({"use": "", "mode_id": ""}, required=("use",)),
-    "use_group.csv": Schema({"use_group": "", "uses": ""}, required=("use_group", "uses")),
+    "config": Schema({"long_length": "", "speed": ""}, required=()),
+    "use_definition": Schema({"use": "", "mode_id": ""}, required=("use",)),
+    "use_group": Schema({"use_group": "", "uses": ""}, required=("use_group", "uses")),
 }
 
 # Units in brackets that make a column another one.
@@ -191,7 +191,8 @@ class Conventions(NamedTuple):
 
 # Each format has signs, which are headings without their underscores ("a|b" is either), and
 # conventions. All formats whose signs a table shows apply, and a later one overrules an earlier.
-# Two signs are no headings: link.csv beside node.csv, and modes written as AequilibraE's letters.
+# Two signs are no headings. A "gmns folder" has link.csv beside node.csv, or a config.csv with
+# `long_length`. "mode letters" are uses written as AequilibraE's letters.
 _GMNS = ("linkid|gmns folder", "fromnodeid|gmns folder")
 _OSM, _PLUS = "osmwayid|freespeedraw", "vdffftt|vdftoll"
 FORMATS: dict[str, tuple[tuple[str, ...], dict[str, Any]]] = {

@@ -15,7 +15,7 @@ from mce_envs.networks.aliases import Bools, Floats
 from mce_envs.networks.io import formats
 from mce_envs.networks.io.cells import Cells, RawTable, text_of, with_comma, with_point
 from mce_envs.networks.io.formats import LINKS, Conventions, NetworkOptions, conventions_of
-from mce_envs.networks.io.tables import Sheet, read_sheet
+from mce_envs.networks.io.tables import CsvFile, Sheet, read_sheet
 from mce_envs.networks.link_costs import MAX_COST, LinkCosts
 
 
@@ -36,8 +36,9 @@ _GIVE_UNITS = (
     "pass length_unit= (m, km, ft or mi) and speed_unit= (km/h or mph), or give them in brackets "
     "in the headings"
 )
-# A median length up to this is not in metres: somebody has converted osm2gmns's lengths.
+# With a median length up to this, somebody may have converted osm2gmns's metres.
 _SHORTEST_METRES = 5
+_MPH = re.compile(r"(?i)(m\.?p\.?h\.?|mi(les?)?\s*(/|per)\s*h(r|our)?)$")
 
 
 def read_links(
@@ -45,24 +46,27 @@ def read_links(
 ) -> tuple[RawTable, Conventions]:
     """Return a row per one-way link that cars may use, and the conventions of the table's format.
 
-    A two-way row gives two links, forwards first. `beside` holds the files of the links' folder.
+    A two-way row gives two links, forwards first. `beside` holds the tables of the links' folder,
+    by their names without a suffix.
     """
     ab = sheet.table(LINKS, options.ignore_columns)
     ba = sheet.table(replace(LINKS, required=()), options.ignore_columns, "ba")
     for end, other in (("init_node", "term_node"), ("term_node", "init_node")):
         ba.columns[end], ba.headings[end] = ab.columns[other], ab.headings[other]
-    if len(ab) and re.fullmatch("(?i)(grand )?(total|sum)s?:?", text_of(sheet.columns[0][-1])):
+    if _ends_with_totals(sheet.columns[0], ab):
         raise ValueError(f"{ab.where(len(ab) - 1)}: a row of totals is no link; remove it")
     uses = Uses(ab, beside, options.car_uses)
     signs = {heading.key for heading in ab.all_headings}
-    if Path(sheet.source).name.casefold() == "link.csv" and "node.csv" in beside:
+    config = beside.get("config")
+    units = CsvFile(config).known_columns(formats.GMNS_FILES["config"]) if config else set()
+    if "long_length" in units or (Path(sheet.source).stem.lower() == "link" and "node" in beside):
         signs.add("gmns folder")
     if uses.are_letters("allowed_uses"):
         signs.add("mode letters")
     conventions = conventions_of(signs)
-    if "GMNS" in conventions.formats and "config.csv" in beside:
-        if not (rows := _read_gmns_file(ab, beside, "config.csv")):
-            raise ValueError(f"{beside['config.csv']}: no row of units below the header")
+    if "GMNS" in conventions.formats and units:
+        if not (rows := _read_gmns_file(ab, beside, "config")):
+            raise ValueError(f"{config}: no row of units below the header")
         conventions = conventions._replace(config_units=rows[0])
     is_open = uses.open_to_cars("allowed_uses") & uses.open_to_cars("modes")
     ab.refuse_problems()
@@ -88,6 +92,16 @@ def read_links(
         backward_headings=ba.headings,
     )
     return table, conventions
+
+
+def _ends_with_totals(first_column: Cells, links: RawTable) -> bool:
+    """Tell a last row of totals from a link at a node called "Sum", which meets other links."""
+    if len(links) < 2:
+        return False
+    ends = [list(map(text_of, links.columns[end])) for end in ("init_node", "term_node")]
+    word, last = text_of(first_column[-1]), {nodes.pop() for nodes in ends}
+    is_link = word in last and any(last.intersection(nodes) for nodes in ends)
+    return not is_link and bool(re.fullmatch("(?i)(grand )?(total|sum)s?:?", word))
 
 
 def _read_gmns_file(
@@ -121,21 +135,24 @@ class Uses:
 
     A word means what the user says, or else use_group.csv, or else common use. Any other word
     that use_definition.csv lists is no car.
+
+    AequilibraE writes a letter per mode. Its own letters are c, w, b and t; capitals and the
+    letters that use_definition.csv defines count too. Only under AequilibraE's own headings does
+    any other, since "camion" might be six modes or a word.
     """
 
     def __init__(self, links: RawTable, beside: Mapping[str, Path], cars: Collection[str] | None):
         self._links, self._cars = links, None if cars is None else set(map(_key, cars))
-        groups = _read_gmns_file(links, beside, "use_group.csv")
-        definitions = _read_gmns_file(links, beside, "use_definition.csv")
+        groups = _read_gmns_file(links, beside, "use_group")
+        definitions = _read_gmns_file(links, beside, "use_definition")
         self._groups = {_key(group): uses for group, uses in groups}
         self._letters = {_key(use): letter for use, letter in definitions}
+        self._letter = f"[cwbtA-Z{re.escape(''.join(self._letters.values()))}]"
 
     def are_letters(self, column: str) -> bool:
         """Tell whether a column holds AequilibraE's letters, one per mode, of which c is cars."""
         cells = set(self._links.texts(column))
-        sign = (
-            ".*c.*" if column == "modes" or any(self._letters.values()) else "[wbtA-Z]*c[wbtA-Z]*"
-        )
+        sign = f"{self._letter}*c{self._letter}*"
         has_words = any(len(cell) > 2 and self._meaning(cell) is not None for cell in cells)
         return not has_words and any(re.fullmatch(sign, cell) for cell in cells)
 
@@ -153,14 +170,17 @@ class Uses:
 
     def _admits(self, text: str, in_letters: bool, within: tuple[str, ...] = ()) -> bool | None:
         """Tell whether any of a cell's uses is cars; None if that depends on an unknown word."""
-        meanings = []
+        meanings, is_aequilibrae = [], self._links.heading("init_node").key == "anode"
+        letters = "[a-zA-Z]+" if is_aequilibrae else f"{self._letter}+|[a-z]"
         for use in re.findall(r"[^,;|/]*\w[^,;|/]*", text):
             meaning = self._meaning(use := use.strip(), within)
-            is_letters = re.fullmatch("[a-zA-Z]+" if in_letters else "[cwbt]+", use)
+            is_letters = re.fullmatch(letters if in_letters else "[cwbt]+", use)
             if is_letters and len(set(use)) == len(use) and (in_letters or meaning is None):
                 meaning = "c" in use or use in (self._cars or ())
             elif meaning is None and len(words := use.split()) > 1:
-                meaning = self._admits(",".join(words), in_letters, within)
+                # An unknown word may turn the others round, as in "no auto".
+                each = [self._admits(word, in_letters, within) for word in words]
+                meaning = None if None in each else any(each)
             meanings.append(meaning)
         # An empty cell sets no limit.
         return True if any(meanings) or not text else None if None in meanings else False
@@ -204,7 +224,8 @@ def read_costs(links: RawTable, options: NetworkOptions, conventions: Convention
 def read_transfers(links: RawTable, demand: RawTable, weight: float | None) -> Floats | None:
     """Return the tolls that are charged as transfers, which takes values of time and no weight.
 
-    Otherwise warn of what becomes of the table's tolls, unless their weight is 0.
+    Otherwise warn of what becomes of the table's tolls, unless their weight is 0. The tools that
+    write `vdf_toll` always charge it, so that is refused without either.
     """
     if weight is None and demand.filled("value_of_time").any():
         return _first_filled(links, "vdf_toll", "toll")[0]
@@ -213,6 +234,8 @@ def read_transfers(links: RawTable, demand: RawTable, weight: float | None) -> F
     if tolled and weight is None:
         advice = "give the demand a value_of_time, or pass toll_weight=, which may be 0"
         cause = f"the toll has no effect (column {links.heading(tolled[0]).text})"
+        if "vdf_toll" in tolled:
+            raise ValueError(f"{links.source}: {cause}; {advice}")
         warnings.warn(f"{links.source}: {cause}; {advice}", stacklevel=4)
     elif tolled and weight:
         warnings.warn(
@@ -330,12 +353,17 @@ def _minutes_at_speed(
         options.length_unit or links.heading("length").note,
         options.speed_unit or links.heading("free_speed").note,
     )
-    usual = conventions.units if np.median(length) > _SHORTEST_METRES else ("", "")
-    sources = zip(stated, conventions.config_units, usual, strict=True)
+    is_given = stated[0] or conventions.config_units[0]
+    if conventions.units[0] and not is_given and np.median(length) <= _SHORTEST_METRES:
+        raise ValueError(
+            f"{links.source}: osm2gmns writes metres, but the median of {length_name} is only "
+            f"{np.median(length):g}; was it converted? To say what holds, {_GIVE_UNITS}"
+        )
+    sources = zip(stated, conventions.config_units, conventions.units, strict=True)
     length_unit, speed_unit = (str(next(filter(None, units), "")) for units in sources)
     raw = np.array(links.texts("free_speed_raw"), dtype=object)[rows]
     # Some versions of osm2gmns copy the number of "30 mph" without converting it.
-    in_mph = speed == [with_point(t[:-3]) if t.lower().endswith("mph") else 0 for t in raw]
+    in_mph = speed == [with_point(_MPH.sub("", t)) if _MPH.search(t) else 0 for t in raw]
     if in_mph.any() and not all(raw) and not (stated[1] or conventions.config_units[1]):
         raise ValueError(
             f"{links.source}: {links.heading('free_speed_raw').text} shows that some values of "

@@ -144,18 +144,29 @@ class CsvFile:
         )
         return [row.split(separator) for row in rows]
 
-    def sheet(self, schema: Schema) -> Sheet:
-        """Return the rows below the line with the most names of `schema`."""
+    def header(self, schema: Schema) -> tuple[int, str] | None:
+        """Return the layout with the most names of `schema`, if any line can be a header."""
 
         def score(layout: tuple[int, str]) -> tuple[int, int]:
-            cells = self.lines[layout[0]][:_HEADER_WIDTH].split(layout[1])
-            known = len(set(map(schema.column, cells)) - {None})
+            cells, known = self._cells(*layout), len(self.known_columns(schema, layout))
             # Without a known name, the widest line of words is shown as the header.
             is_words = not known and layout[1] != " " and not any(map(is_number, cells))
             return known, is_words * sum(bool(cell.strip()) for cell in cells)
 
         layout = max(self.layouts(), key=score, default=None)
-        if layout is None or not any(score(layout)):
+        return layout if layout and any(score(layout)) else None
+
+    def known_columns(self, schema: Schema, layout: tuple[int, str] | None = None) -> set[str]:
+        """Return the columns of `schema` that a line names; by default the header."""
+        cells = self._cells(*layout) if (layout := layout or self.header(schema)) else []
+        return set(filter(None, map(schema.column, cells)))
+
+    def _cells(self, start: int, separator: str) -> list[str]:
+        return self.lines[start][:_HEADER_WIDTH].split(separator)
+
+    def sheet(self, schema: Schema) -> Sheet:
+        """Return the rows below the header."""
+        if (layout := self.header(schema)) is None:
             raise ValueError(
                 f"{self.path}, line 1: no header; expected UTF-8 text with the columns "
                 f"{schema.expected}. Save a spreadsheet as CSV UTF-8"
