@@ -33,7 +33,7 @@ class Column(NamedTuple):
     @property
     def sign(self) -> int:
         """1 if more is better, and -1 if less is."""
-        return 1 if self.name in ("score", *WELFARES, "revenue") else -1
+        return 1 if self.name in ("score", *WELFARES, "revenue", "potential") else -1
 
     @property
     def is_gap(self) -> bool:

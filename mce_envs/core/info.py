@@ -10,7 +10,7 @@ import numpy as np
 
 from mce_envs.arrays import NUMPY, Array, Engine
 from mce_envs.checks import check_list, lookup
-from mce_envs.games.base import Game, Play
+from mce_envs.games.base import Game, Play, even_split
 from mce_envs.games.markov import MarkovCongestionGame
 from mce_envs.scenario import Scenario
 from mce_envs.statistics import (
@@ -110,6 +110,11 @@ def _largest_gain(uniform: UniformPlay) -> np.ndarray:
     return uniform.gains.max(axis=-1)
 
 
+def _potential_of_an_even_split(uniform: UniformPlay) -> np.ndarray:
+    """Its expectation under uniform play would take the whole distribution of the counts."""
+    return uniform.game.potential(even_split(uniform.game, uniform.game.n_copies))
+
+
 def _zero(uniform: UniformPlay) -> float:
     return 0.0
 
@@ -128,6 +133,7 @@ METRICS = {
     "cce_gap": Metric(_cce_gap, _zero, (REGRETS,)),
     "dynamic_regret": Metric(methodcaller("read", DYNAMIC_REGRET), _zero, (DYNAMIC_REGRET,)),
     "revenue": Metric(_revenue, UniformPlay.revenue),
+    "potential": Metric(lambda now: now.outcome.potential(), _potential_of_an_even_split),
 }
 
 
@@ -152,8 +158,8 @@ class Info:
         return type(self), (self._scenario, self.names)
 
     def _known(self, game: Game) -> dict[str, Metric]:
-        if isinstance(game, MarkovCongestionGame):  # it has too many policies for a regret each
-            lacking = "regret", "cce_gap", "revenue"
+        if isinstance(game, MarkovCongestionGame):  # these need a list of actions, or tolls
+            lacking = "regret", "cce_gap", "revenue", "potential"
             return {name: metric for name, metric in METRICS.items() if name not in lacking}
         return METRICS | {name: _own_metric(kernel) for name, kernel in game.own_metrics.items()}
 

@@ -481,6 +481,11 @@ class Outcome:
         return e.take(own_payoffs.reshape(-1), actions * n + e.arange(n))
 
 
+def even_split(game: Game, n_games: int) -> np.ndarray:
+    """Return the joint actions (games, n) in which player i takes action i mod m."""
+    return np.tile(np.arange(game.n_players) % game.n_actions, (n_games, 1))
+
+
 def checked_game(game: Any) -> Game:
     if not isinstance(game, Game):
         raise TypeError(f"game must be a Game, such as games.parallel_roads(); got {game!r:.60}")

@@ -9,7 +9,7 @@ from mce_envs.agents.choosing import rounding_error
 from mce_envs.arrays import NUMPY
 from mce_envs.arrays.sparse import count_vectors
 from mce_envs.games import CongestionGame, Game
-from mce_envs.games.base import Outcome
+from mce_envs.games.base import Outcome, even_split
 from mce_envs.tasks.task import Task
 
 _TOLL_STEPS = 2 * [0.5**k for k in range(1, 7)]  # shares of `max_toll`; twice, to leave a plateau
@@ -49,11 +49,6 @@ def equilibrium_from(game: Game, actions: np.ndarray) -> np.ndarray:
         moving = moving[rows]
         actions[moving, players] = outcome.deviations[:, rows, players].argmax(axis=0)
     return actions
-
-
-def even_split(game: Game, n_games: int) -> np.ndarray:
-    """Return the joint actions (games, n) in which player i takes action i mod m."""
-    return np.tile(np.arange(game.n_players) % game.n_actions, (n_games, 1))
 
 
 class LastEquilibrium(Learner):

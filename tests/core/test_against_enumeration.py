@@ -79,6 +79,8 @@ def test_info_at_reset_and_after_each_round(family, seed):
     wanted["revenue"] = (untolled.expected(uniform) - known.expected(uniform)).mean()
     wanted["pure_ne_gap"] = wanted["ne_gap"]
     wanted["welfare"] = wanted["mean_welfare"] = untolled.expected(uniform).mean()
+    even = np.arange(known.n) % known.m
+    wanted["potential"] = first_potential = game.potential(even)
     info, rounds = env.reset()[1], []
     for _ in range(3):
         assert info.keys() == wanted.keys()
@@ -90,11 +92,14 @@ def test_info_at_reset_and_after_each_round(family, seed):
         close(rewards[1], known.payoffs(rounds[-1]))
         welfare = [untolled.payoffs(y).mean() for y in rounds]
         regret = np.mean([known.regrets(y) for y in rounds], axis=0).max(axis=1)
+        path = [np.where(np.arange(known.n) < i, rounds[-1], even) for i in range(known.n)]
+        gains = [known.regrets(y)[i, rounds[-1][i]] for i, y in enumerate(path)]
         wanted = known.gaps(np.eye(known.m)[np.array(rounds)].mean(axis=0)) | {
             "pure_ne_gap": known.regrets(rounds[-1]).max(),
             "welfare": welfare[-1],
             "mean_welfare": np.mean(welfare),
             "regret": regret,
+            "potential": first_potential + sum(gains),
             "dynamic_regret": np.mean([known.regrets(y).max(axis=1) for y in rounds]),
             "revenue": welfare[-1] - known.payoffs(rounds[-1]).mean(),
             "cce_gap": max(0, regret.max()),

@@ -8,7 +8,7 @@ from mce_envs.arrays import engine_of
 from mce_envs.core.info import METRICS
 from mce_envs.observations import PARTS, Centroid, Regrets
 
-EVERY_METRIC = tuple(METRICS)
+EVERY_METRIC = tuple(name for name in METRICS if name != "potential")  # some games have none
 EVERY_PART = (*PARTS, Centroid(step_size=0.3), Regrets(forgetting=0.2), Regrets(forgetting=1))
 _ROUTES = [[[0, 1], [2, 3], [0, 4, 3]], [[1, 2], [1, 4]]]
 

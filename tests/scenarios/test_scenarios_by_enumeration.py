@@ -15,6 +15,9 @@ LEVELS = [2, 0, 1, 2]
 SLOW = pytest.mark.slow
 
 
+NAMES = [name for name in METRICS if name != "potential"]  # some of these games have none
+
+
 def close(actual, expected):
     np.testing.assert_allclose(engine_of(actual).to_numpy(actual), expected, 1e-9, 1e-9)
 
@@ -53,7 +56,7 @@ def after(rounds):
 
 
 def check(info, copy, wanted):
-    assert wanted.keys() == METRICS.keys()
+    assert wanted.keys() == set(NAMES)
     for name, value in wanted.items():
         close(info[name][copy], value)
 
@@ -67,7 +70,7 @@ def test_every_copy_plays_its_own_level_in_each_rounds_game(family, engine, seed
     pytest.importorskip(engine)
     scenario, definition = make(family, seed)
     parts = ("regrets", "reward", "preferences")
-    env = mce_envs.batch_env(scenario, 4, metrics=[*METRICS], observation=parts, engine=engine)
+    env = mce_envs.batch_env(scenario, 4, metrics=NAMES, observation=parts, engine=engine)
     _, info = env.reset(options={"level": LEVELS})
     for copy in range(3):
         check(info, copy, at_reset(definition(LEVELS[copy], 0)))
@@ -92,7 +95,7 @@ def test_every_copy_plays_its_own_level_in_each_rounds_game(family, engine, seed
 def test_random_changes_keep_the_metrics_exact(family):
     random = [changes.Incidents(0.5, 2, 3), changes.Drift(0.3)]
     scenario, definition = make(family, 3, random)
-    env = mce_envs.batch_env(scenario, metrics=[*METRICS])
+    env = mce_envs.batch_env(scenario, metrics=NAMES)
     # On roads that cost 1, the same seed shows the random factors as costs.
     unit = games.CongestionGame([[1]] * 3, n_players=1)
     gauge = mce_envs.batch_env(mce_envs.Scenario(unit, random))
@@ -111,7 +114,7 @@ def test_random_changes_keep_the_metrics_exact(family):
 def test_different_levels_under_jit_and_vmap(family):
     jax = pytest.importorskip("jax")
     scenario, definition = make(family, 4)
-    env = mce_envs.functional_env(scenario, metrics=[*METRICS])
+    env = mce_envs.functional_env(scenario, metrics=NAMES)
     keys, played = (
         jax.random.split(jax.random.key(0), 4),
         np.random.default_rng(0).integers(M, size=(3, 4, N)),
@@ -190,7 +193,7 @@ def test_the_game_of_a_closed_round_is_an_ordinary_game(family, engine):
 
 def test_a_recorder_scores_each_round_in_its_own_game():
     scenario, definition = make("routed polynomial, tolled, closures", 6)
-    recorder = mce_envs.Recorder(scenario, 4, [*METRICS], at=[3], tail=0.5)
+    recorder = mce_envs.Recorder(scenario, 4, NAMES, at=[3], tail=0.5)
     env, rounds = mce_envs.batch_env(scenario, max_cycles=2, recorder=recorder), []
     for level in (1, 0):
         env.reset(options={"level": level})
@@ -240,3 +243,15 @@ def test_the_record_shows_a_short_late_event():
     assert run.rounds[run.metrics["welfare"][0] < -10].tolist() == [803, 804]
     assert {1, 802, 805} <= set(run.rounds)
     assert np.diff(run.rounds).max() == 10
+
+
+@pytest.mark.parametrize("engine", ["numpy", pytest.param("jax", marks=pytest.mark.slow)])
+def test_the_metric_potential_is_that_of_each_copys_last_game(engine):
+    pytest.importorskip(engine)
+    levels = [mce_envs.games.CongestionGame([np.sqrt, [x, 1]], n_players=3) for x in (0, 1)]
+    event = mce_envs.changes.Event(start=1, resources=[1], factor=2)
+    env = mce_envs.batch_env(
+        mce_envs.Scenario(levels, [event]), 2, metrics="potential", engine=engine
+    )
+    close(env.reset(options={"level": [0, 1]})[1]["potential"], -1 - 2**0.5 - np.array([1, 2]))
+    close(env.step([[0, 1, 1]] * 2)[-1]["potential"], [-1 - 2 * (1 + 2), -1 - 2 * (2 + 3)])

@@ -41,8 +41,11 @@ class PolynomialCosts(NamedTuple):
         """Return c(load) and c(load + 1), stacked; any finite value where that cannot occur."""
         return e.polyval(self.coefficients, loads + e.constant(_NOW_AND_JOINED))
 
-    def summed(self, e: Engine, loads: Array) -> Array:
-        """Return c(1) + ... + c(load), by Newton's series: Σ_j Δ^j c(1) · C(load, j + 1)."""
+    def summed(self, e: Engine, loads: Array, on_host: Self) -> Array:
+        """Return c(1) + ... + c(load), by Newton's series: Σ_j Δ^j c(1) · C(load, j + 1).
+
+        `on_host` holds costs of the same layout in NumPy, since these may be traced.
+        """
         total, subsets = 0.0, 1.0
         for order, difference in enumerate(self.differences[:, 0]):
             subsets = subsets * (loads - order) / (order + 1)
@@ -89,9 +92,9 @@ class TableCosts(CountTables):
     def now_and_joined(self, e: Engine, loads: Array) -> Array:
         return self.at(e, e.astype(loads + e.constant(_NOW_AND_JOINED), e.index))
 
-    def summed(self, e: Engine, loads: Array) -> Array:
+    def summed(self, e: Engine, loads: Array, on_host: Self) -> Array:
         # Row by row: one running sum over all rows would lose the small ones.
-        rows = zip(e.to_numpy(self.starts).flat, e.to_numpy(self.ends).flat, strict=True)
+        rows = zip(on_host.starts.flat, on_host.ends.flat, strict=True)
         sums = [e.xp.cumulative_sum(self.values[:, a : b + 1], axis=1) for a, b in rows]
         return self._replace(values=e.xp.concat(sums, axis=1)).at(e, e.astype(loads, e.index))
 

@@ -28,6 +28,8 @@ _MAX_ENTRIES = 50_000_000  # of an `Exposure`
 
 
 class Traffic(Structure, ABC):
+    _on_host: Costs
+
     @abstractmethod
     def loads(self, e: Engine, counts: Array) -> Array:
         """Return the number of players on each resource, (resources, games, 1)."""
@@ -36,7 +38,7 @@ class Traffic(Structure, ABC):
         loads, effects = self.loads(e, choices.counts), params.effects
         if effects.extra is not None:
             effects = effects._replace(extra=effects.extra * loads)
-        return e.sum(changed(effects, params.common.summed(e, loads))[..., 0], 0)
+        return e.sum(changed(effects, params.common.summed(e, loads, self._on_host))[..., 0], 0)
 
 
 def traffic_for(routes: RouteSets, all_rewards: Sequence[Costs]) -> Traffic:
@@ -69,7 +71,7 @@ class ParallelTraffic(Traffic):
     """One population, in which action a is resource a."""
 
     def __init__(self, routes: RouteSets, all_rewards: Sequence[Costs]) -> None:
-        expectation = expectation_for(all_rewards)
+        expectation, self._on_host = expectation_for(all_rewards), all_rewards[0]
         everyone = routes.users.astype(np.float64).reshape(-1, 1, 1)
         self._of_players, self._of_all = expectation(Users()), expectation(Users(groups=everyone))
         self._crowding_hurts = all(rewards.never_rises() for rewards in all_rewards)
@@ -93,7 +95,7 @@ class RoutedTraffic(Traffic):
 
     def __init__(self, routes: RouteSets, all_rewards: Sequence[Costs]) -> None:
         self._routes, self._expectation = routes, expectation_for(all_rewards)
-        m, populations = routes.route_of.shape
+        self._on_host, (m, populations) = all_rewards[0], routes.route_of.shape
         self._can_pool = populations == 1 or isinstance(all_rewards[0], PolynomialCosts)
         n_routes = len(routes.population_of_route)
         check_size("the table of switches between routes", m * m * populations, "use fewer routes")
