@@ -21,7 +21,7 @@ from mce_envs.baselines.validation import validated
 from mce_envs.games import CongestionGame
 from mce_envs.observations import PARTS, Observation, parts_of
 from mce_envs.tasks import Task
-from mce_envs.tasks.feedback import shown
+from mce_envs.tasks.feedback import FeedbackError, shown
 
 
 @validated
@@ -65,6 +65,9 @@ class SB3Trainer(Settings, Trainer):
         """Return this trainer with the defaults of a task, and with its noise and delay."""
         if self.sets_tolls:
             return self
+        if self.algorithm.recurrent and task.score == "gap":
+            name = self.algorithm.name
+            raise FeedbackError(f"the task {task.id} scores a policy without memory; {name} has one")
         on_roads = isinstance(task.scenario("train").stacked, CongestionGame)
         own = {"centred": on_roads and task.score == "regret", "observation": task.observation}
         settings: dict[str, Any] = self.task_settings | own | self.given

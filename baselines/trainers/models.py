@@ -18,6 +18,7 @@ from sb3_contrib.common.recurrent.type_aliases import RecurrentRolloutBufferSamp
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, RolloutBufferSamples
 from torch import Tensor, nn
@@ -25,6 +26,8 @@ from torch import Tensor, nn
 # Adam moves all weights equally fast, and those that players share then move them as a herd.
 # A louder id lets each player's own weights outrun them.
 _ID_GAIN = 10.0
+
+_LEAST_VARIANCE = 1e-4  # an input that hardly varies is amplified at most 100 times
 
 
 class ScaledParts(BaseFeaturesExtractor):
@@ -57,6 +60,37 @@ class ScaledParts(BaseFeaturesExtractor):
             x = features[:, columns]
             features[:, columns] = x.abs().add_(1).log_().copysign_(x)
         return features
+
+
+class StandardisedParts(ScaledParts):
+    """`ScaledParts`, less their running means, over their running standard deviations.
+
+    The moments are saved with the weights. They move only in `update`, so that a rollout and the
+    gradient steps on it see the same network. The id stays as it is.
+    """
+
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, observation_space: spaces.Box, **scaling: Any) -> None:
+        super().__init__(observation_space, **scaling)
+        self._ids, self._moments = scaling["ids"], RunningMeanStd(1e-8, observation_space.shape)
+        self.register_buffer("shift", torch.zeros(observation_space.shape))
+        self.register_buffer("scale", torch.ones(observation_space.shape))
+
+    def update(self, observations: np.ndarray) -> None:
+        """Add observations (rows, d) to the moments."""
+        features = super().forward(torch.as_tensor(observations, dtype=torch.float32))
+        mean = features.mean(0)
+        variance = features.sub_(mean).square_().mean(0)
+        self._moments.update_from_moments(mean.numpy(), variance.numpy(), len(features))
+        self.shift.copy_(torch.as_tensor(self._moments.mean))
+        self.scale.copy_(torch.as_tensor(self._moments.var + _LEAST_VARIANCE).rsqrt())
+        self.shift[self._ids], self.scale[self._ids] = 0, 1
+
+    def forward(self, observations: Tensor) -> Tensor:
+        standardised = super().forward(observations).sub_(self.shift).mul_(self.scale)
+        return standardised.clamp_(-_ID_GAIN, _ID_GAIN)  # a rare input is no louder than the id
 
 
 class FastTanh(nn.Module):
@@ -226,8 +260,8 @@ class SequencePPO(sb3_contrib.RecurrentPPO):
 _EXPORTED = [getattr(library, name) for library in (sb3, sb3_contrib) for name in library.__all__]
 _ALGORITHMS = [x for x in _EXPORTED if isinstance(x, type) and issubclass(x, BaseAlgorithm)]
 _POLICIES = [x for kind in _ALGORITHMS for x in kind.policy_aliases.values()]
-_OWN = [ScaledParts, FastTanh, CategoricalPolicy, IndependentPolicy, FullBatchBuffer]
-_OWN += [PerPlayerDQN, SequencePPO]
+_OWN = [ScaledParts, StandardisedParts, FastTanh, CategoricalPolicy, IndependentPolicy]
+_OWN += [FullBatchBuffer, PerPlayerDQN, SequencePPO]
 _PARTS = [nn.Tanh, nn.ReLU, torch.optim.Adam, torch.optim.RMSprop, RolloutBuffer, ReplayBuffer]
 
 CLASSES: dict[str, Any] = {x.__name__: x for x in (*_ALGORITHMS, *_POLICIES, *_PARTS, *_OWN)}

@@ -27,7 +27,9 @@ class Settings:
         anneal: Whether it falls linearly to 0, which keeps players from switching in herds.
         update_every: The number of rounds between updates.
         hidden: The width of the network's hidden layer; an authority's has two.
-        gamma: The discount. At 0 the policy looks no further than the next round.
+        gamma: The discount. At 0 the policy looks no further than the next round. That is the
+            default in repeated games, where no action changes the next round's game; in games
+            with states it is 0.9.
         centred: Whether a round's mean reward is taken off each player's, to lower the variance.
             A task turns it on for selfish drivers: a term that all share would be lost.
         tensorboard: A folder for TensorBoard's logs, which then hold the gaps.
@@ -47,7 +49,7 @@ class Settings:
     anneal: bool = False
     update_every: Annotated[Count, Field(ge=2)] = 20
     hidden: Annotated[Count, Field(le=4096)] = 64
-    gamma: Probability = 0.0
+    gamma: Probability | None = None
     centred: bool = False
     tensorboard: SkipValidation[str | os.PathLike[str] | None] = None
     entropy: Annotated[Number, Field(ge=0)] = 0.0
@@ -84,6 +86,7 @@ class Algorithm:
         takes: Which `Settings` it takes, beyond those that all algorithms of its role take.
         defaults: Its defaults, where they are not those of `Settings`.
         in_tasks: Its defaults in tasks, where they are not the usual ones there.
+        recurrent: Whether its policy has a memory.
         per_player: Whether each player has a network of its own, which its id selects.
         sets_tolls: Whether it trains the toll authority, and not players.
     """
@@ -94,6 +97,7 @@ class Algorithm:
     takes: tuple[str, ...] = ()
     defaults: Mapping[str, Any] = field(default_factory=dict)
     in_tasks: Mapping[str, Any] = field(default_factory=dict)
+    recurrent: bool = False
     per_player: bool = False
     sets_tolls: bool = False
 
@@ -137,6 +141,7 @@ def _ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
     takes=("entropy", "epochs", "minibatches"),
     defaults={"hidden": 32, "epochs": 2},
     in_tasks={"n_games": 4, "update_every": 16},
+    recurrent=True,
 )
 def _recurrent_ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
     """PPO with an LSTM, from sb3-contrib, with one network for all players."""

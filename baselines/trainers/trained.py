@@ -27,10 +27,10 @@ from mce_envs.arrays import Array
 from mce_envs.baselines.trainers.models import CLASSES
 from mce_envs.checks import check_int, check_numeric
 from mce_envs.core.recorder import Recorder, Run
-from mce_envs.games import Game
+from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.observations import Observation, parts_of
 from mce_envs.registry import GameLike, make_game
-from mce_envs.scenario import Scenario
+from mce_envs.scenario import Scenario, as_scenario
 from mce_envs.tasks.seeding import seeded
 
 _State: TypeAlias = tuple[torch.Tensor, ...] | None  # an LSTM's, or None at an episode's start
@@ -80,9 +80,9 @@ class TrainedModel:
         return _rebuild, (self._content(),)
 
     def fingerprint(self) -> str:
-        """Hash the weights. A pickle's hash would not do: torch writes addresses into it."""
-        weights = torch.nn.utils.parameters_to_vector(self.model.policy.parameters())
-        return hashlib.sha256(weights.detach().numpy().tobytes()).hexdigest()
+        """Hash the weights and moments. A pickle's hash would not do: it holds addresses."""
+        arrays = self.model.policy.state_dict().values()
+        return hashlib.sha256(b"".join(x.numpy().tobytes() for x in arrays)).hexdigest()
 
     def save(self, path: policy_file.FilePath) -> None:
         """Write the weights and settings to exactly `path`, for `trainers.load`."""
@@ -125,6 +125,8 @@ class Trained(TrainedModel):
                 "policy to mce_envs.policy or play"
             )
         return probabilities
+
+    __call__ = probabilities  # as a frozen policy, which a Markov task calls on all its states
 
     def step(self, observations: Any, state: _State) -> tuple[np.ndarray, _State]:
         """Return `probabilities`, and the next state of a recurrent policy; start from None."""
@@ -169,6 +171,11 @@ class Trained(TrainedModel):
         `options`, such as `others` and `seats`, are those of `batch_env`.
         """
         game = make_game(game)
+        if isinstance(as_scenario(game).stacked, MarkovCongestionGame):
+            raise ValueError(
+                "a Markov game scores a policy exactly, without playing it: call "
+                "metrics.ne_gap(game, trained(game.observations()))"
+            )
         recorder = Recorder(game, rounds, metrics)
         options |= {"observation": self.observation, "max_cycles": rounds, "metrics": ()}
         env = BatchEnv(game, recorder=recorder, **options)

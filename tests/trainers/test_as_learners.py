@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from pettingzoo.utils import BaseParallelWrapper
 
 import mce_envs
 from mce_envs import Scenario, changes, games, tasks
@@ -125,3 +126,37 @@ def test_a_plain_sb3_model_keeps_its_vec_normalize_also_in_a_copy_or_a_file(tmp_
     expected = model.policy.get_distribution(scaled).distribution.probs.detach().numpy()
     for policy in trained, pickle.loads(pickle.dumps(trained)), load(tmp_path / "policy"):
         assert policy.probabilities(rows).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("make", [PPO, DQN], ids=["ppo", "dqn"])
+def test_inputs_are_standardised_by_the_moments_of_training_and_the_id_is_not(make):
+    seen = []
+
+    class Watched(BaseParallelWrapper):
+        def step(self, actions):
+            seen.extend((result := self.env.step(actions))[0].values())
+            return result
+
+    trainer = make(observation=("reward", "last_action"), update_every=4)
+    env = mce_envs.parallel_env(SCENARIO, observation=trainer.observation)
+    policy = trainer.train(Watched(env), 0, 24).model.policy
+    layer = (policy.q_net if make is DQN else policy).features_extractor
+    features = layer(torch.tensor(np.array(seen[: 20 * 5])))  # all rollouts but the last
+    assert features[:, :4].mean(0).tolist() == pytest.approx([0] * 4, abs=1e-4)
+    assert features[:, :4].std(0, correction=0).tolist() == pytest.approx([1] * 4, abs=0.02)
+    assert features[:5, 4:].tolist() == (10 * np.eye(5)).tolist()
+
+
+@pytest.mark.parametrize("name", ["ppo", "recurrent_ppo", "dqn", "ippo"])
+def test_a_reloaded_policy_scores_exactly_the_same(name, tmp_path):
+    trained = tasks.train("noisy", f"{name}:n_games=1", budget=2880).policy
+    trained.save(tmp_path / "policy")
+    copies = trained, load(tmp_path / "policy")
+    first, second = (tasks.evaluate("noisy", x, "validation", episodes=2).score for x in copies)
+    assert first == second
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ppo", "recurrent_ppo"])
+def test_ppo_learns_from_payoffs_alone(name):
+    assert tasks.evaluate("bandit", name, "validation").score > 0.45
