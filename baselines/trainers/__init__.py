@@ -67,7 +67,9 @@ class SB3Trainer(Settings, Trainer):
             return self
         if self.algorithm.recurrent and task.score == "gap":
             name = self.algorithm.name
-            raise FeedbackError(f"the task {task.id} scores a policy without memory; {name} has one")
+            raise FeedbackError(
+                f"the task {task.id} scores a policy without memory; {name} has one"
+            )
         on_roads = isinstance(task.scenario("train").stacked, CongestionGame)
         own = {"centred": on_roads and task.score == "regret", "observation": task.observation}
         settings: dict[str, Any] = self.task_settings | own | self.given

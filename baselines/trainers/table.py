@@ -128,7 +128,7 @@ _FULL_BATCH = {"policy": "CategoricalPolicy", "rollout_buffer_class": "FullBatch
 _AUTHORITY = {"observation": None, "learning_rate": 0.003, "anneal": True, "gamma": 0.8}
 
 
-@row("ppo", "PPO", takes=("entropy", "epochs"))
+@row("ppo", "PPO", takes=("entropy", "epochs"), in_tasks={"learning_rate": 0.005, "entropy": 0.02})
 def _ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
     """Proximal policy optimisation, with one network for all players."""
     updates = {"n_steps": rounds, "n_epochs": s.epochs, "batch_size": rounds * slots}

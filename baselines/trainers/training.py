@@ -118,8 +118,8 @@ def _players_network(settings: Settings, batch: BatchEnv) -> dict[str, Any]:
     has_reward = any(part.original == PARTS["reward"] for part in observer.parts)
     scaling = {"in_payoffs": [], "compressed": in_payoffs} if has_reward else {}
     ids = dict(columns).get(PARTS["id"], slice(0))
-    # In one repeated game, play settles: the spread that is left of a centroid or a regret is noise,
-    # and amplifying it makes players switch in herds. A reward needs its zero taken off anyway.
+    # In one repeated game, play settles: what spread is left of a centroid or a regret is noise,
+    # and amplifying it makes players switch in herds. A reward needs its mean taken off anyway.
     varies = has_reward or len(batch.scenario.levels) > 1 or batch.dynamics.terminates
     return {
         "net_arch": [settings.hidden],

@@ -9,15 +9,17 @@ import pytest
 from mce_envs import games, metrics
 from mce_envs.baselines import leaderboard
 from mce_envs.baselines.trainers import TRAINERS
+from mce_envs.baselines.trainers.table import ALGORITHMS
 
 pytest.importorskip("stable_baselines3")
 
+SB3_NAMES = [row.name for row in ALGORITHMS if not row.sets_tolls]
 ROOT = Path(__file__).parents[2]
 BENCHMARK = runpy.run_path(str(ROOT / "benchmarks" / "rl.py"))
 train, anchors, gained = (BENCHMARK[name] for name in ("train", "anchors", "gained"))
 
 
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", SB3_NAMES)
 def test_each_player_finds_the_action_that_it_prefers(name):
     game = games.CongestionGame([[0]] * 3, preferences=np.eye(3)[[0, 1, 2, 2, 1, 0]])
     trained = train(game, TRAINERS[name](update_every=4), 0, rounds=160).trained
@@ -36,13 +38,13 @@ def verdicts(name, shuffle=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", SB3_NAMES)
 def test_the_baseline_learns_parallel_roads(name):
     assert verdicts(name) == {"welfare": True, "gap": True}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", SB3_NAMES)
 def test_the_learning_test_fails_with_shuffled_rewards(name):
     assert not verdicts(name, shuffle="rounds")["welfare"]
     # Within a round a shuffle keeps the mean welfare, from which a team can still learn welfare.
