@@ -59,7 +59,9 @@ _OWN_TRAINER = "A JAX trainer of your own, as compare got it; its policies need 
 _WITHOUT = "Withhold rewards, regrets, centroid or preferences."
 
 Names = list[str] | None
-Rounds = Annotated[int | None, Option(help="Rounds in each run.  [default: 3000]")]
+Rounds = Annotated[
+    int | None, Option(help="Rounds in each run.  [default: 3000; Markov games: 500]")
+]
 Metrics = Annotated[Names, Option("--metric", metavar="NAME", help=_METRICS)]
 Engine = Annotated[str | None, Option(help="numpy, jax or torch.  [default: numpy]")]
 Device = Annotated[str | None, Option(help="The engine's device, such as cuda.")]
@@ -136,10 +138,10 @@ def run(
     if is_network(first := as_scenario(played).levels[0]):
         print(first.summary)
     start = time.perf_counter()
-    with terminal.progress_bar("rounds", experiment.rounds) as progress:
+    with terminal.progress_bar("rounds", problem.settings["rounds"]) as progress:
         (record,) = problem.play(problem.entrant(entrant), [seed], progress, None)
     seconds = time.perf_counter() - start
-    rows = [
+    rows: list[Record] = [
         {"round": f"{round_:,}"} | {metric: x[k] for metric, x in record["metrics"].items()}
         for k, round_ in enumerate(record["rounds"])
     ]

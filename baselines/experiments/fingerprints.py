@@ -38,7 +38,7 @@ _FUNCTIONS = Frozen, FrozenAuthority  # Their weights have no stable hash, so th
 _SOURCE_SUFFIXES = (".py", ".safetensors")
 
 
-RULES = agents.LEARNERS | AUTHORITIES | {"mirror_descent": agents.MirrorDescent}
+RULES: dict[str, Any] = agents.LEARNERS | AUTHORITIES | {"mirror_descent": agents.MirrorDescent}
 """The built-in entrants that are not trained, by name."""
 
 _TRAINERS_PACKAGES = ("stable-baselines3", "sb3-contrib", "torch", "jax")
@@ -70,8 +70,8 @@ def describe_entrant(name: str, source: object, entrant: Entrant, manifest: Reco
     on_tasks, kind = "tasks" in manifest["settings"], type(entrant.original)
     if isinstance(entrant, SB3Trainer):
         attributes = entrant.task_settings if on_tasks else entrant.settings
-    used = _TRAINERS_PACKAGES if trains else [manifest["settings"].get("engine")]
-    used = {"mce-envs", SOURCE, "numpy", *used}
+    libraries = _TRAINERS_PACKAGES if trains else [manifest["settings"].get("engine")]
+    used = {"mce-envs", SOURCE, "numpy", *libraries}
     return {
         "name": name,
         "id": file_name(name),
@@ -109,8 +109,9 @@ def sight(entrant: Entrant) -> str:
         kind = type(part).__name__
         if isinstance(part, Noisy | Delayed):
             return f"{kind.lower()} {of_part(part.part)}"
-        is_mean = isinstance(part, RunningMean)
-        return of_part(part.part) if is_mean else _SIGHTS.get(kind, kind.lower())
+        if isinstance(part, RunningMean):
+            return of_part(part.part)
+        return _SIGHTS.get(kind, kind.lower())
 
     if entrant.observation is None:
         return "the default observation"

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -113,12 +114,12 @@ class GameProblem(Problem):
     def entrant(self, source: object) -> Entrant:
         entrant = resolve(source)
         if self.markov:
-            learners = (
-                [x.learner for x in entrant.groups] if isinstance(entrant, Mixture) else [entrant]
-            )
+            members: list[Any] = [entrant]
+            if isinstance(entrant, Mixture):
+                members = [group.learner for group in entrant.groups]
             try:
-                for learner in learners:
-                    table_rule(learner)
+                for member in members:
+                    table_rule(member)
             except ValueError as error:
                 raise tasks.FeedbackError(str(error)) from None
         if isinstance(entrant, Mixture):

@@ -20,7 +20,7 @@ from mce_envs.arrays import get_engine
 from mce_envs.baselines.experiments.scenarios import ScenarioSpec, make_change
 from mce_envs.baselines.suites import SUITE_IDS, SUITES, instances
 from mce_envs.baselines.validation import Count, Integer, validated
-from mce_envs.games import Game
+from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.scenario import Scenario, as_scenario
 
 TAIL = 0.2
@@ -217,6 +217,7 @@ def _distinct(seeds: list[int]) -> list[int]:
 
 Named = Annotated[dict[str, Any], BeforeValidator(_named)]
 Seed = Annotated[Integer, Field(ge=0, lt=2**32)]  # Stable-Baselines3 takes no larger one
+Seeds = Annotated[list[Seed], BeforeValidator(_seeds), AfterValidator(_distinct)]
 
 
 @validated
@@ -227,10 +228,10 @@ class Experiment:
     tasks: Named = Field(default_factory=dict)
     learners: Named = Field(default_factory=dict)  # Without any, each game or task has its own.
     suite: str | None = None
-    seeds: Annotated[list[Seed], BeforeValidator(_seeds), AfterValidator(_distinct)]
+    seeds: Seeds = Field(5, validate_default=True)  # on tasks; `create` gives games 10
     budget: Annotated[Count, Field(le=10**12)] | None = None
     split: str | None = None
-    rounds: Annotated[Count, Field(le=10**9)] = 3000
+    rounds: Annotated[Count, Field(le=10**9)] | None = None
     metrics: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
     target: str | None = None
     rank_by: str = "score"
@@ -273,7 +274,7 @@ class Experiment:
             raise ValueError(
                 f"a task fixes its own games, rounds and score, so {misplaced[0]} cannot be set"
             )
-        own = cls(**{"seeds": 5} | base | chosen)
+        own = cls(**base | chosen)
         if suite:
             whole, fixed = cls(**base), ("games", "tasks", "rounds", "seeds", "budget", "split")
             is_same = all(getattr(own, name) == getattr(whole, name) for name in fixed)
@@ -300,6 +301,9 @@ class Experiment:
         if self.rank_by.startswith("rounds") and target is None:
             raise ValueError("ranking by rounds needs a target: record a gap, such as ne_gap")
         given = {name: getattr(self, name) for name in _FOR_GAMES if name != "games"}
+        # A round of a Markov game is a whole play, which takes about a hundred times as long.
+        is_markov = all(isinstance(as_scenario(x).stacked, MarkovCongestionGame) for x in games)
+        given["rounds"] = self.rounds or (500 if is_markov else 3000)
         return common | given | {"metrics": metrics, "target": target, "tail": TAIL}
 
 

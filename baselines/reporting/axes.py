@@ -148,7 +148,7 @@ def name_rows(axes: Axes, names: Collection[str]) -> None:
 
 def curve(axes: Axes, style: Style, x: Any, y: Floats, n_curves: int, step: Any = None) -> None:
     """Draw a line in its band. `y` holds the values, the low ends and the high ends."""
-    axes.fill_between(x, *y[1:], step=step, alpha=min(0.18, 1 / n_curves), lw=0, **style.look)
+    axes.fill_between(x, y[1], y[2], step=step, alpha=min(0.18, 1 / n_curves), lw=0, **style.look)
     axes.plot(x, y[0], drawstyle=f"steps-{step}" if step else "default", **style.stroke)
 
 

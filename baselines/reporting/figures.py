@@ -188,11 +188,11 @@ class GameFigures:
         crowds = np.array([np.mean([run["crowd"] for run in x], 0) for x in self.runs.values()])
         steps = np.unique(np.linspace(0, crowds.shape[1] - 1, _SNAPSHOTS).round().astype(int))
         is_line = 1 in grid_shape
-        shape = {"nrows": len(crowds), "ncols": 1 if is_line else len(steps), "hspace": 0.3}
+        shape: Record = {"nrows": len(crowds), "ncols": 1 if is_line else len(steps), "hspace": 0.3}
         figure, grid = ax.panels(
             0.6 + 1.2 * len(crowds), left=ax.name_margin(self.runs) + 0.4, **shape
         )
-        look = {"cmap": "viridis", "norm": PowerNorm(0.5, 0, crowds.max()), "interpolation": "none"}
+        look: Record = {"norm": PowerNorm(0.5, 0, crowds.max()), "interpolation": "none"}
         for row, (learner, crowd) in enumerate(zip(self.runs, crowds, strict=True)):
             images = {"states against steps": crowd.T}
             if not is_line:
@@ -204,7 +204,8 @@ class GameFigures:
                 axes.grid(False)
                 if not is_line:
                     axes.set(xticks=[], yticks=[])
-        ax.colour_bar(figure, drawn, "share of all players")
+        bar = ax.colour_bar(figure, drawn, "share of all players")
+        ax.set_ticks(bar.ax.xaxis, (np.linspace(0, 1, 5) ** 2 * crowds.max()).tolist(), "{x:.2g}")
         return figure
 
     def maps(self) -> Figure:

@@ -333,7 +333,8 @@ class Results:
         `probability` is that of a run of `learner` being better than one of `other` on the same
         game, by what is ranked.
         """
-        values, pairs = self._ranked_values, {}
+        values = self._ranked_values
+        pairs: dict[tuple[str, str], tuple[float, ...]] = {}
         for x, y in itertools.combinations(values, 2):
             value, low, high = map(float, stats.probability_of_improvement(values[x], values[y]))
             pairs |= {(x, y): (value, low, high), (y, x): (1 - value, 1 - high, 1 - low)}
