@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from pickle import PicklingError
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import cloudpickle
 import joblib
@@ -53,6 +53,13 @@ _SIGHTS = {
 }
 
 
+@runtime_checkable
+class _Weights(Protocol):
+    """A trained policy that hashes its own weights, since its pickle differs each time."""
+
+    def fingerprint(self) -> str: ...
+
+
 def versions() -> dict[str, str]:
     """Return the versions of Python and the packages, and a hash of this package's source."""
     found = {"python": platform.python_version(), "mce-envs": mce_envs.__version__}
@@ -68,7 +75,9 @@ def describe_entrant(name: str, source: object, entrant: Entrant, manifest: Reco
     trains, is_policy = isinstance(entrant, Trainer), type(entrant) in _FUNCTIONS
     attributes = {} if is_policy else _attributes(entrant.original)
     on_tasks, kind = "tasks" in manifest["settings"], type(entrant.original)
-    if isinstance(entrant, SB3Trainer):
+    if isinstance(entrant, _Weights):
+        attributes = {"weights": entrant.fingerprint()}
+    elif isinstance(entrant, SB3Trainer):
         attributes = entrant.task_settings if on_tasks else entrant.settings
     libraries = _TRAINERS_PACKAGES if trains else [manifest["settings"].get("engine")]
     used = {"mce-envs", SOURCE, "numpy", *libraries}
@@ -222,9 +231,9 @@ def stable_repr(value: object) -> str:
 def _digest(value: object) -> str:
     if value is None or isinstance(value, bool | int | float | str) or inspect.isfunction(value):
         return stable_repr(value)
-    if fingerprint := getattr(type(value), "fingerprint", None):
-        return str(fingerprint(value))
+    if isinstance(value, _Weights):
+        return value.fingerprint()
     try:
         return str(joblib.hash(value))
-    except (PicklingError, AttributeError, TypeError):
+    except Exception:  # A user's attribute may be a lock, or an optimiser that joblib cannot sort.
         return stable_repr(value)

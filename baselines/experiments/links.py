@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, TypeGuard
 
 from mce_envs.arrays import Array
 from mce_envs.baselines.experiments.folder import Record
-from mce_envs.games import Game
+from mce_envs.games import CongestionGame, Game
 from mce_envs.scenario import Scenario, as_scenario
 
 if TYPE_CHECKING:
@@ -38,4 +38,5 @@ def links_record(game: Game, actions: Array) -> Record:
 
 
 def is_network(game: Game) -> TypeGuard["NetworkGame"]:
-    return hasattr(game, "link_table")  # Importing the class would load pandas in every worker.
+    """Tell without importing the class, which would load pandas in every worker."""
+    return isinstance(game, CongestionGame) and game.vehicles_per_player is not None

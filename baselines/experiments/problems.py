@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -124,11 +124,6 @@ class GameProblem(Problem):
                 raise tasks.FeedbackError(str(error)) from None
         if isinstance(entrant, Mixture):
             entrant.seats(np.arange(self.game.n_players))  # It refuses groups that do not fit.
-        if isinstance(entrant, Trainer) and entrant.n_games not in (None, 1):
-            raise ValueError(
-                f"on a game every entrant plays the same rounds of one copy, so n_games must be 1 "
-                f"or None; {type(entrant.original).__name__} has {entrant.n_games}, as in a task"
-            )
         return entrant
 
     def batch_size(self, entrant: Entrant) -> int:
@@ -163,10 +158,7 @@ class GameProblem(Problem):
         options = {"max_cycles": rounds, "metrics": (), "recorder": recorder}
         if entrant.observation is not None:
             options["observation"] = entrant.observation
-        if entrant.n_games:
-            entrant.train(mce_envs.batch_env(game, n_games=1, **options), seeds[0], rounds)
-        else:
-            entrant.train(mce_envs.parallel_env(game, **options), seeds[0], rounds)
+        entrant.train(mce_envs.parallel_env(game, **options), seeds[0], rounds)
         return recorder.run()
 
     def _record(self, entrant: Entrant, run: Run, index: int) -> Record:
@@ -244,7 +236,11 @@ class TaskProblem(Problem):
         }
 
     def entrant(self, source: object) -> Entrant:
-        return tasks.entrant_of(self.task, source)
+        entrant = tasks.entrant_of(self.task, source)
+        if isinstance(entrant, Mixture):  # It refuses groups that do not fit.
+            options = self.task.options(self.splits[0])
+            entrant.seats(np.array(options.get("seats", range(options["game"].n_players))))
+        return entrant
 
     def default_learners(self) -> tuple[str, ...]:
         return defaults_of(self.task)
@@ -285,12 +281,17 @@ class TaskProblem(Problem):
         return not (is_frozen(entrant) and has_ids and len(sizes) > 1)
 
 
+@runtime_checkable
+class _Savable(Protocol):
+    def save(self, path: Path) -> None: ...
+
+
 def _saved(policy: object) -> bytes | None:
     """Return the file that a trained policy's `save` writes; None if it cannot be saved."""
     # An SB3 model with classes of the user's own raises TypeError, since a file holds no code.
     with tempfile.TemporaryDirectory() as folder, suppress(TypeError):
-        if save := getattr(policy, "save", None):
-            save(path := Path(folder, "policy.safetensors"))
+        if isinstance(policy, _Savable):
+            policy.save(path := Path(folder, "policy.safetensors"))
             return path.read_bytes()
     return None
 

@@ -24,26 +24,14 @@ def test_nobody_is_charged_for_warming_up_and_trainers_are_scored_alike(tmp_path
     assert rounds.iloc[0][-1] == 100
 
 
-class Batched:
-    observation, n_games = None, 1
-
-    def train(self, env, seed, rounds):
-        env.reset(seed)
-        for _ in range(rounds):
-            env.step(np.array([[0, 1]]))
-
-
 def test_functions_and_trainers_of_tasks_play_on_games_too(tmp_path):
     def apart(observations):
         return np.broadcast_to([0, 1], observations.shape[:2])
 
-    options = {"games": two_roads(), "rounds": 5, "seeds": 1, "out": tmp_path}
-    results = compare(learners=[apart, Batched()], **options)
+    trainer = SplitTrainer(0)
+    trainer.observation, trainer.n_games = None, 4  # On a game it still gets one parallel_env.
+    results = compare(games=two_roads(), learners=[apart, trainer], rounds=5, seeds=1, out=tmp_path)
     assert results.finals["whole_mean_welfare"].tolist() == [-1.25, -1.25]
-    greedy = Batched()
-    greedy.n_games = 4
-    with pytest.raises(ValueError, match="n_games must be 1 or None; Batched has 4"):
-        compare(learners=greedy, **options)
 
 
 @pytest.mark.slow

@@ -203,6 +203,12 @@ def test_on_a_markov_task_the_learners_of_tables_have_no_rank(tmp_path):
     assert rows.loc["random", "validation_reward"] == reward
 
 
+def test_groups_that_do_not_fit_a_task_are_refused_before_any_file(tmp_path):
+    with pytest.raises(ValueError, match="must add up to 4 players, got 6"):
+        compare(tasks=SEEN, learners="3 q_learning + 3 random", out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_policy_without_save_is_not_kept(tmp_path):
     results = compare(tasks=SEEN, learners=Idle(), seeds=1, budget=100, out=tmp_path)
     with pytest.raises(ValueError, match="keeps no policy of Idle"):
