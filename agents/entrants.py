@@ -20,7 +20,7 @@ from mce_envs.observations import Delayed, Noisy, Observation, Part, parts_of
 Names = Mapping[str, Callable[..., Any]]
 
 _TABLES: dict[bool, list[Callable[[], Names]]] = {False: [], True: []}
-_MODEL_WRAPPERS: list[Callable[[Any, Observation], Entrant]] = []
+_MODEL_WRAPPERS: list[Callable[[Any, Observation, bool], Entrant]] = []
 
 
 class RoleError(ValueError):
@@ -46,8 +46,8 @@ def register(load: Callable[[], Names], for_authority: bool = False) -> None:
     _TABLES[for_authority].append(load)
 
 
-def register_models(wrap: Callable[[Any, Observation], Entrant]) -> None:
-    """Set the function that makes an entrant of an SB3 model and its observation."""
+def register_models(wrap: Callable[[Any, Observation, bool], Entrant]) -> None:
+    """Set the function that makes an entrant of an SB3 model, its observation and its role."""
     _MODEL_WRAPPERS.append(wrap)
 
 
@@ -148,7 +148,7 @@ def _from_object(source: Any, observation: Observation, for_authority: bool) -> 
     if has("observation", "start", "act"):
         return OwnLearner(source)
     if has("predict", "action_space"):
-        return _MODEL_WRAPPERS[-1](source, observation)
+        return _MODEL_WRAPPERS[-1](source, observation, for_authority)
     if has("observation", "train") and not has("forward"):  # a torch module has `train` too
         return OwnTrainer(source)
     if callable(source):

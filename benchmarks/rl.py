@@ -17,7 +17,7 @@ from pettingzoo.utils import BaseParallelWrapper
 
 import mce_envs
 from mce_envs import specs
-from mce_envs.baselines.trainers import DQN, TRAINERS, factory_of
+from mce_envs.baselines.trainers import DQN, TRAINERS, trainer_class
 from mce_envs.games import Game
 from mce_envs.registry import make_game
 
@@ -53,7 +53,7 @@ class ShuffledRewards(BaseParallelWrapper):
 
 def one_coin_dqn() -> Any:
     """Return the baseline's settings on SB3's own DQN."""
-    return factory_of(replace(DQN().algorithm, model="DQN"))()
+    return trainer_class(replace(DQN.algorithm, model="DQN"))()
 
 
 def train(

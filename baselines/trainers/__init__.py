@@ -1,16 +1,15 @@
 """RL baselines from Stable-Baselines3 (SB3), and the loader of all trained policies.
 
-`PPO`, `RecurrentPPO`, `A2C`, `DQN` and `IPPO` take `Settings` as keywords, and return an
-`SB3Trainer`. Importing this package loads no torch. Training needs the extra `rl`.
+Each row of `table.py` becomes a subclass of `SB3Trainer`, such as `PPO`, which takes that row's
+`Settings` as keywords. Importing this package loads no torch. Training needs the extra `rl`.
 """
 
-import inspect
-from collections.abc import Callable
-from dataclasses import field, replace
-from typing import Any, Self
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 from gymnasium.spaces import Box
-from pydantic import SkipValidation
 
 from mce_envs import checks
 from mce_envs.agents import policy_file
@@ -24,20 +23,13 @@ from mce_envs.tasks import Task
 from mce_envs.tasks.feedback import FeedbackError, shown
 
 
-@validated
 class SB3Trainer(Settings, Trainer):
-    """A row of the table, with its settings.
+    """The trainer of the table's row `algorithm`. Its attributes are `Settings`."""
 
-    Attributes:
-        algorithm: The row.
-        given: The settings that the user chose. A task replaces the defaults of the others.
-    """
-
-    algorithm: SkipValidation[Algorithm] = field(repr=False, hash=False)
-    given: SkipValidation[dict[str, Any]] = field(repr=False, compare=False)
+    algorithm: ClassVar[Algorithm]
+    _given: Mapping[str, Any] = {}  # the user's keywords, which win over a task's defaults
 
     def __post_init__(self) -> None:
-        vars(self)["sets_tolls"] = self.algorithm.sets_tolls
         if self.tensorboard is not None:
             checks.check_path("tensorboard", self.tensorboard)
         if self.sets_tolls:
@@ -54,17 +46,17 @@ class SB3Trainer(Settings, Trainer):
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that its algorithm takes."""
-        return {name: getattr(self, name) for name in self.algorithm.default_settings()}
+        return {name: getattr(self, name) for name in self.algorithm.setting_names}
 
     @property
     def task_settings(self) -> dict[str, Any]:
         """The same in tasks, each of which still chooses `observation` and `centred`."""
-        return self.algorithm.default_settings(in_task=True) | self.given
+        return {**self.settings, **self.algorithm.task_defaults, **self._given}
 
     def in_task(self, task: Task, budget: int | None = None) -> Self:
         """Return this trainer with the defaults of a task, and with its noise and delay."""
         if self.sets_tolls:
-            return self
+            return replace(self, **self.task_settings)  # type: ignore[type-var]
         if self.algorithm.recurrent and task.score == "gap":
             name = self.algorithm.name
             raise FeedbackError(
@@ -72,8 +64,9 @@ class SB3Trainer(Settings, Trainer):
             )
         on_roads = isinstance(task.scenario("train").stacked, CongestionGame)
         own = {"centred": on_roads and task.score == "regret", "observation": task.observation}
-        settings: dict[str, Any] = self.task_settings | own | self.given
-        return replace(self, **settings | {"observation": shown(task, settings["observation"])})
+        settings: dict[str, Any] = {**self.task_settings, **own, **self._given}
+        settings["observation"] = shown(task, settings["observation"])
+        return replace(self, **settings)  # type: ignore[type-var]
 
     def train(self, env: Any, seed: int, rounds: int) -> Any:
         """Learn from exactly `rounds` rounds of a `parallel_env` or `batch_env`; return the policy.
@@ -87,24 +80,34 @@ class SB3Trainer(Settings, Trainer):
         return train(self.algorithm, self, env, seed, rounds)
 
 
-def factory_of(algorithm: Algorithm) -> Callable[..., SB3Trainer]:
-    """Return the function that makes a row's trainer from its settings."""
-    defaults = algorithm.default_settings()
+def trainer_class(row: Algorithm) -> type[SB3Trainer]:
+    """Return a row's trainer: a frozen dataclass whose fields are the settings that it takes."""
+    body = {
+        "__doc__": row.keywords.__doc__,
+        "__module__": __name__,
+        "__annotations__": {name: Settings.__annotations__[name] for name in row.setting_names},
+        "algorithm": row,
+        "sets_tolls": row.sets_tolls,
+    }
+    kind: Any = validated(type(row.class_name, (SB3Trainer,), {**body, **row.defaults}))
+    set_fields = kind.__init__
 
-    def make(**given: Any) -> SB3Trainer:
-        for name in given:
-            checks.lookup("setting", name, defaults)
-        return SB3Trainer(algorithm=algorithm, given=given, **{**algorithm.defaults, **given})
+    @functools.wraps(set_fields)
+    def initialise(self: SB3Trainer, **given: Any) -> None:
+        set_fields(self, **given)
+        vars(self)["_given"] = given
 
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [inspect.Parameter(name, keyword, default=x) for name, x in defaults.items()]
-    vars(make)["__signature__"] = inspect.Signature(parameters)
-    make.__doc__ = algorithm.keywords.__doc__
-    return make
+    kind.__init__ = initialise
+    return kind
 
 
-TRAINERS = {row.name: factory_of(row) for row in ALGORITHMS if not row.sets_tolls}
-TOLL_TRAINERS = {row.name: factory_of(row) for row in ALGORITHMS if row.sets_tolls}
+_CLASSES = [trainer_class(row) for row in ALGORITHMS]
+globals().update({kind.__name__: kind for kind in _CLASSES})  # where pickle looks for them
+
+TRAINERS: dict[str, Callable[..., Any]] = {
+    x.algorithm.name: x for x in _CLASSES if not x.sets_tolls
+}
+TOLL_TRAINERS = {x.algorithm.name: x for x in _CLASSES if x.sets_tolls}
 
 PPO, RecurrentPPO, IPPO = TRAINERS["ppo"], TRAINERS["recurrent_ppo"], TRAINERS["ippo"]
 A2C, DQN = TRAINERS["a2c"], TRAINERS["dqn"]
@@ -115,13 +118,19 @@ def import_sb3() -> None:
     checks.require("sb3_contrib", "rl")
 
 
-def model_entrant(model: Any, observation: Observation) -> Entrant:
+def model_entrant(model: Any, observation: Observation, for_authority: bool) -> Entrant:
     """Return a user's SB3 model as a learner; with continuous actions, as an authority."""
     from mce_envs.baselines.trainers.trained import Trained, TrainedAuthority
 
-    if isinstance(model.action_space, Box):
+    if not isinstance(model.action_space, Box):
+        return Trained(model, observation).as_learner()
+    if for_authority:
         return TrainedAuthority(model)
-    return Trained(model, observation).as_learner()
+    raise FeedbackError(
+        "an SB3 model plays for players only with discrete actions, and this one's are continuous. "
+        "One that sets tolls belongs in toll_env or the task tolls; one that was trained with "
+        "action_mode='mixed' can step such an environment through its own `predict`"
+    )
 
 
 def load(path: policy_file.FilePath) -> Any:

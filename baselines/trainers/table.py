@@ -11,11 +11,10 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import Field, SkipValidation
 
-from mce_envs.baselines.validation import Count, Fraction, Number, Probability, validated
+from mce_envs.baselines.validation import Count, Fraction, Number, Probability
 from mce_envs.observations import Observation
 
 
-@validated
 class Settings:
     """Every setting of any algorithm, with its range and its usual default.
 
@@ -101,14 +100,21 @@ class Algorithm:
     per_player: bool = False
     sets_tolls: bool = False
 
-    def default_settings(self, in_task: bool = False) -> dict[str, Any]:
-        """Return each setting that it takes, with its default on games or in a task."""
-        defaults = vars(Settings(**self.defaults))
-        if self.sets_tolls:
-            return {name: defaults[name] for name in _FOR_ALL + self.takes}
-        if in_task:
-            defaults = {**defaults, **_IN_TASKS, **self.in_tasks}
-        return {name: defaults[name] for name in _FOR_ALL + _FOR_PLAYERS + self.takes}
+    @property
+    def setting_names(self) -> tuple[str, ...]:
+        """The settings that it takes."""
+        return _FOR_ALL + (() if self.sets_tolls else _FOR_PLAYERS) + self.takes
+
+    @property
+    def task_defaults(self) -> dict[str, Any]:
+        """The defaults that tasks replace."""
+        return {**({} if self.sets_tolls else _IN_TASKS), **self.in_tasks}
+
+    @property
+    def class_name(self) -> str:
+        """What its trainer's class is called, such as "RecurrentPPO" or "TollSAC"."""
+        *words, acronym = (f"toll_{self.name}" if self.sets_tolls else self.name).split("_")
+        return "".join(map(str.title, words)) + acronym.upper()
 
 
 ALGORITHMS: list[Algorithm] = []

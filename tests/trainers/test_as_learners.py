@@ -160,3 +160,9 @@ def test_a_reloaded_policy_scores_exactly_the_same(name, tmp_path):
 @pytest.mark.parametrize("name", ["ppo", "recurrent_ppo"])
 def test_ppo_learns_from_payoffs_alone(name):
     assert tasks.evaluate("bandit", name, "validation").score > 0.45
+
+
+def test_a_model_of_mixed_actions_is_refused_for_that_reason():
+    slots = mce_envs.sb3_vec_env("braess", action_mode="mixed")
+    with pytest.raises(ValueError, match=r"only with discrete actions.*action_mode='mixed'"):
+        mce_envs.play("braess", sb3.A2C("MlpPolicy", slots, device="cpu"), 2)

@@ -1,5 +1,6 @@
 """The trainers' protocol: exact rounds, seeds, units, logs and saved policies."""
 
+import dataclasses
 import pickle
 import random
 
@@ -8,7 +9,7 @@ import pytest
 from pettingzoo.utils import BaseParallelWrapper
 
 import mce_envs
-from mce_envs import games, specs
+from mce_envs import games, specs, tasks
 from mce_envs.baselines.trainers import (
     DQN,
     IPPO,
@@ -16,8 +17,8 @@ from mce_envs.baselines.trainers import (
     TOLL_TRAINERS,
     TRAINERS,
     Trainer,
-    factory_of,
     load,
+    trainer_class,
 )
 from mce_envs.baselines.trainers.table import ALGORITHMS, Algorithm
 
@@ -176,11 +177,29 @@ def test_a_saved_policy_names_no_module_and_can_name_no_other_class(tmp_path):
         load(path)
 
 
+@pytest.mark.parametrize("kind", [PPO, DQN, IPPO, *TOLL_TRAINERS.values()])
+def test_a_trainer_is_an_instance_of_its_class_which_pickles_and_can_be_subclassed(kind):
+    class Mine(kind):
+        pass
+
+    assert isinstance(Mine(gamma=0.5), kind)
+    assert pickle.loads(pickle.dumps(kind)) is kind
+    assert pickle.loads(pickle.dumps(kind(gamma=0.5))) == kind(gamma=0.5) != kind()
+
+
+def test_a_task_replaces_only_defaults():
+    bandit, plain = tasks.get("bandit"), PPO(with_id=False, observation="reward")
+    assert dataclasses.replace(plain, gamma=0.9).in_task(bandit).gamma == 0.9
+    assert plain.in_task(bandit).update_every == 4
+    chosen = pickle.loads(pickle.dumps(PPO(update_every=20, centred=False))).in_task(bandit)
+    assert (chosen.update_every, chosen.centred) == (20, False)
+
+
 def test_a_new_algorithm_is_one_row(tmp_path):
     def keywords(s, slots, rounds):
         return {"n_steps": rounds, "batch_size": rounds * slots}
 
-    make = factory_of(Algorithm("trpo", "TRPO", keywords, defaults={"update_every": 5}))
+    make = trainer_class(Algorithm("trpo", "TRPO", keywords, defaults={"update_every": 5}))
     trained, counts = trained_on(make(hidden=8))
     trained.save(tmp_path / "policy")
     assert (len(counts), trained.model.n_steps) == (20, 5)
