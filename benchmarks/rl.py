@@ -18,6 +18,7 @@ from pettingzoo.utils import BaseParallelWrapper
 import mce_envs
 from mce_envs import specs
 from mce_envs.baselines.trainers import DQN, TRAINERS, trainer_class
+from mce_envs.baselines.trainers.table import ALGORITHMS
 from mce_envs.games import Game
 from mce_envs.registry import make_game
 
@@ -109,7 +110,7 @@ def heading(name: str, game: Game) -> tuple[float, float]:
 def table(name: str, options: str = "") -> bool:
     game = make_game(name)
     ends, lowest = heading(name, game), []
-    for text in (trainer + options for trainer in TRAINERS):
+    for text in (row.name + options for row in ALGORITHMS if not row.sets_tolls):
         trainer = specs.build("trainer", text, TRAINERS)
         lowest.append(report(f"`{text}`", [train(game, trainer, seed) for seed in SEEDS], ends))
     return min(lowest) >= BAR
