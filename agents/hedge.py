@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import in_proportion, logit_weights
 from mce_envs.arrays import Array, Engine
-from mce_envs.checks import check_bool, check_float
+from mce_envs.checks import CheckedFields, Flag, NonNegative
 from mce_envs.observations import Regrets
 
 
@@ -20,7 +20,7 @@ class Totals(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Hedge(Learner):
+class Hedge(Learner, CheckedFields):
     """Hedge: draw action a in proportion to exp(η · the summed payoff that a would have had).
 
     From Freund and Schapire (1997). By default each player tunes η as AdaHedge does (de Rooij, van
@@ -34,14 +34,9 @@ class Hedge(Learner):
             2013). The default η stays that of the plain rule, which their proof does not cover.
     """
 
-    learning_rate: float | None = None
-    optimistic: bool = False
+    learning_rate: NonNegative | None = None
+    optimistic: Flag = False
     observation = Regrets(1.0)
-
-    def __post_init__(self) -> None:
-        if self.learning_rate is not None:
-            check_float("learning_rate", self.learning_rate, 0)
-        check_bool("optimistic", self.optimistic)
 
     def start(self, seats: Seats) -> Totals:
         e, shape = seats.engine, (seats.game.n_actions, *seats.shape)

@@ -6,7 +6,7 @@ from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import in_proportion, logit_weights, uniform_actions
 from mce_envs.agents.proportional import huge_cost_has_ended
 from mce_envs.arrays import Array
-from mce_envs.checks import check_bool, check_float
+from mce_envs.checks import CheckedFields, Flag, NonNegative
 from mce_envs.observations import Regrets
 from mce_envs.statistics import running_mean
 
@@ -14,7 +14,7 @@ Memory = tuple[Array, Array, Array]  # the mean spread, the rounds that it cover
 
 
 @dataclass(frozen=True)
-class LogLinear(Learner):
+class LogLinear(Learner, CheckedFields):
     """Log-linear learning: one random player a round makes a noisy best reply to the last round.
 
     It draws action a in proportion to exp(β · u_i(a, y_-i)), and the others stay. From Blume
@@ -30,14 +30,9 @@ class LogLinear(Learner):
             one reviser a round would take k rounds to move a crowd. The long run is the same.
     """
 
-    beta: float | None = None
-    warm_up: bool = True
+    beta: NonNegative | None = None
+    warm_up: Flag = True
     observation = Regrets(1.0)
-
-    def __post_init__(self) -> None:
-        if self.beta is not None:
-            check_float("beta", self.beta, 0)
-        check_bool("warm_up", self.warm_up)
 
     def draws(self, seats: Seats) -> int:
         return 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import in_proportion, rounding_error, tiny
 from mce_envs.arrays import Array
-from mce_envs.checks import check_float
+from mce_envs.checks import CheckedFields, Fraction, Positive
 from mce_envs.observations import Regrets
 
 _MOST_WILLING = 0.9  # some inertia always remains
@@ -27,7 +27,7 @@ def huge_cost_has_ended(
 
 
 @dataclass(frozen=True)
-class Proportional(Learner):
+class Proportional(Learner, CheckedFields):
     """Proportional switching: the more a player could gain, the likelier it is to move.
 
     An action's gain is its regret less that of the current action. A player moves with the
@@ -42,18 +42,9 @@ class Proportional(Learner):
         forgetting: The weight of the newest round in the regrets; None is the plain mean.
     """
 
-    rate: float = 0.4
-    scale: float | None = None
-    forgetting: float | None = 1.0
-
-    def __post_init__(self) -> None:
-        for name, value in (
-            ("rate", self.rate),
-            ("scale", 1 if self.scale is None else self.scale),
-        ):
-            if check_float(name, value) <= 0:
-                raise ValueError(f"{name} must be above 0, got {value}")
-        Regrets(self.forgetting)
+    rate: Positive = 0.4
+    scale: Positive | None = None
+    forgetting: Fraction | None = 1.0
 
     @property
     def observation(self) -> Regrets:  # type: ignore[override]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import best_of, exploring
 from mce_envs.arrays import Array
-from mce_envs.checks import check_fraction
+from mce_envs.checks import CheckedFields, Fraction
 
 
 @dataclass(frozen=True)
-class QLearning(Learner):
+class QLearning(Learner, CheckedFields):
     """Independent Q-learning: mostly take the action whose own rewards have been highest.
 
     Watkins's rule (1989) for a single state: Q(a) moves towards each reward that a brings. Every
@@ -21,13 +21,8 @@ class QLearning(Learner):
         exploration: The probability of a uniformly drawn action. By default it is √(m / (m + t)).
     """
 
-    step_size: float = 0.1
-    exploration: float | None = None
-
-    def __post_init__(self) -> None:
-        check_fraction("step_size", self.step_size)
-        if self.exploration is not None:
-            check_fraction("exploration", self.exploration)
+    step_size: Fraction = 0.1
+    exploration: Fraction | None = None
 
     def draws(self, seats: Seats) -> int:
         return 2

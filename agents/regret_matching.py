@@ -8,7 +8,7 @@ from mce_envs.agents.choosing import bernoulli, in_proportion, tiny
 from mce_envs.agents.inertia import Experience
 from mce_envs.agents.window import empty_window, remembered, rows_filled
 from mce_envs.arrays import Array
-from mce_envs.checks import check_bool, check_fraction, check_int
+from mce_envs.checks import CheckedFields, Flag, Fraction, PositiveInt
 from mce_envs.observations import Regrets
 
 
@@ -28,7 +28,7 @@ class Memory(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RegretMatching(Learner):
+class RegretMatching(Learner, CheckedFields):
     """Regret matching: draw an action in proportion to its positive regret.
 
     A player without regret keeps its action. The plain rule is Hart and Mas-Colell's (2000) on
@@ -48,20 +48,15 @@ class RegretMatching(Learner):
             predictive regret matching+ (Farina, Kroer and Sandholm, 2021).
     """
 
-    memory: int | None = None
-    willingness: float | None = None
-    plus: bool = False
-    predictive: bool = False
+    memory: PositiveInt | None = None
+    willingness: Fraction | None = None
+    plus: Flag = False
+    predictive: Flag = False
 
     def __post_init__(self) -> None:
-        check_bool("plus", self.plus)
-        check_bool("predictive", self.predictive)
-        if self.memory is not None:
-            check_int("memory", self.memory, 1)
-            if self.plus or self.predictive:
-                raise ValueError("plus and predictive count all rounds, so they take no memory")
-        if self.willingness is not None:
-            check_fraction("willingness", self.willingness)
+        super().__post_init__()
+        if self.memory and (self.plus or self.predictive):
+            raise ValueError("plus and predictive count all rounds, so they take no memory")
 
     @property
     def observation(self) -> Regrets:  # type: ignore[override]

@@ -7,11 +7,11 @@ from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import best_of, in_proportion
 from mce_envs.agents.everyone import Beliefs, expected_payoffs, summed_deviations
 from mce_envs.arrays import Array
-from mce_envs.checks import check_int, check_size
+from mce_envs.checks import CheckedFields, PositiveInt, check_size
 
 
 @dataclass(frozen=True)
-class SampledFP(Learner):
+class SampledFP(Learner, CheckedFields):
     """Sampled fictitious play: a best reply to joint actions drawn from the empirical frequencies.
 
     From Lambert, Epelman and Smith (2005). All seats reply to the same draws, so a round takes time
@@ -23,12 +23,9 @@ class SampledFP(Learner):
         samples: How many joint actions are drawn in each round.
     """
 
-    samples: int = 10
+    samples: PositiveInt = 10
     observation = "frequencies"
     needs_game = True
-
-    def __post_init__(self) -> None:
-        check_int("samples", self.samples, 1)
 
     def draws(self, seats: Seats) -> int:
         # One breaks ties. The rest draw an action for every player, seated here or not.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import exploring, rounding_error
 from mce_envs.arrays import Array
-from mce_envs.checks import check_fraction
+from mce_envs.checks import CheckedFields, Fraction
 
 
 class Baseline(NamedTuple):
@@ -17,7 +17,7 @@ class Baseline(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SimpleExperimentation(Learner):
+class SimpleExperimentation(Learner, CheckedFields):
     """Simple experimentation: now and then try any action, and adopt it if it paid more.
 
     From Marden, Young, Arslan and Shamma (2009). A player compares an experiment with the last
@@ -29,10 +29,7 @@ class SimpleExperimentation(Learner):
         exploration: The probability that a player draws its action uniformly.
     """
 
-    exploration: float = 0.01
-
-    def __post_init__(self) -> None:
-        check_fraction("exploration", self.exploration)
+    exploration: Fraction = 0.01
 
     def start(self, seats: Seats) -> Baseline:
         e = seats.engine

@@ -2,30 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from functools import partial
+from typing import Annotated, Any, cast
 
 import numpy as np
 
+from mce_envs import checks
 from mce_envs.adapters.batch import BatchEnv
 from mce_envs.agents import entrants
-from mce_envs.agents.base import Authority, Trainer, View
+from mce_envs.agents.base import Authority as Authority
+from mce_envs.agents.base import Trainer
+from mce_envs.agents.base import View as View
 from mce_envs.arrays import NUMPY
-from mce_envs.checks import check_finite, check_float, check_fraction, check_int
+from mce_envs.checks import CheckedFields, Fraction, NonNegative, PositiveInt, check_int
 from mce_envs.core.tolls import AuthorityMemory, SeatedAuthority, TollSetting
 from mce_envs.registry import GameLike
-
-__all__ = [
-    "Authority",
-    "BestConstant",
-    "Constant",
-    "Delta",
-    "Marginal",
-    "NoTolls",
-    "TollPolicy",
-    "View",
-    "best_constant",
-    "policy",
-]
 
 
 @dataclass(frozen=True)
@@ -43,10 +34,9 @@ class Constant(Authority):
     amounts: Sequence[float]
 
     def __post_init__(self) -> None:
-        amounts = np.atleast_1d(check_finite("amounts", self.amounts))
-        vars(self)["amounts"] = tuple(check_finite("amounts", amounts, ndim=1).tolist())
-        for amount in self.amounts:
-            check_float("each of amounts", amount, 0)
+        amounts = np.atleast_1d(checks.check_finite("amounts", self.amounts))
+        vars(self)["amounts"] = tuple(checks.check_finite("amounts", amounts, ndim=1).tolist())
+        checks.check_float("each of amounts", min(self.amounts, default=0), 0)
 
     def start(self, view: View) -> None:
         if len(self.amounts) != len(view.tollable) or max(self.amounts) > view.max_toll:
@@ -60,7 +50,7 @@ class Constant(Authority):
 
 
 @dataclass(frozen=True)
-class Delta(Authority):
+class Delta(Authority, CheckedFields):
     """Delta-tolling, after Sharon et al.: each toll moves towards `beta` times its link's delay.
 
     The delay is the observed cost less the free-flow cost, which the first observation shows. With
@@ -71,12 +61,8 @@ class Delta(Authority):
         rate: The share of the way that a toll moves in one step.
     """
 
-    beta: float = 4.0
-    rate: float = 0.1
-
-    def __post_init__(self) -> None:
-        check_float("beta", self.beta, 0)
-        check_fraction("rate", self.rate)
+    beta: NonNegative = 4.0
+    rate: Fraction = 0.1
 
     def start(self, view: View) -> np.ndarray:
         return view.costs
@@ -86,7 +72,7 @@ class Delta(Authority):
 
 
 @dataclass(frozen=True)
-class Marginal(Authority):
+class Marginal(Authority, CheckedFields):
     """Each toll moves towards the delay that a user causes the others, at the mean value of time.
 
     That is (k - 1)(c(k) - c(k - 1)) at the last round's load k, so it needs the cost functions.
@@ -96,13 +82,9 @@ class Marginal(Authority):
         rate: The share of the way that a toll moves in one step.
     """
 
-    scale: float = 1.0
-    rate: float = 0.1
+    scale: NonNegative = 1.0
+    rate: Fraction = 0.1
     needs_game = True
-
-    def __post_init__(self) -> None:
-        check_float("scale", self.scale, 0)
-        check_fraction("rate", self.rate)
 
     def act(self, memory: None, view: View) -> tuple[np.ndarray, None]:
         game = view.game
@@ -140,7 +122,7 @@ class TollPolicy:
         self._memory: AuthorityMemory | None = None
 
     def __call__(self, observations: Any) -> np.ndarray:
-        batch, rows = self._batch, check_finite("observations", observations)
+        batch, rows = self._batch, checks.check_finite("observations", observations)
         if batch.episodes == 0 or (self._episode != batch.episodes and batch.round):
             raise RuntimeError("call the policy in every step, from env.reset() on")
         (length,) = batch.single_observation_space.shape
@@ -164,19 +146,15 @@ def batch_of(env: Any) -> BatchEnv:
 
 
 @dataclass(frozen=True)
-class BestConstant(Trainer):
+class BestConstant(Trainer, CheckedFields):
     """A trainer that finds the constant tolls of the highest mean welfare, with SciPy.
 
     Differential evolution scores `candidates` at once, all on the same `episodes`.
     """
 
-    episodes: int = 128
-    candidates: int = 24
+    episodes: PositiveInt = 128
+    candidates: Annotated[int, partial(check_int, low=5)] = 24
     sets_tolls = True
-
-    def __post_init__(self) -> None:
-        check_int("episodes", self.episodes, 1)
-        check_int("candidates", self.candidates, 5)
 
     @property
     def n_games(self) -> int:  # type: ignore[override]

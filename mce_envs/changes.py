@@ -9,13 +9,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import partial
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from mce_envs import checks
 from mce_envs.arrays import Array, Engine
 from mce_envs.arrays.sampling import MAX_DEVIATIONS, gaussian
-from mce_envs.checks import check_float, check_int, check_list
+from mce_envs.checks import NonNegative, Probability, check_float, checked_fields
 from mce_envs.games import CongestionGame
 from mce_envs.statistics import Count
 
@@ -71,11 +73,6 @@ class Change(ABC):
         """Return this change as it applies to `game`, or refuse that game."""
         return self
 
-    def _keep_as_float(self, field: str, *limits: float) -> float:
-        """Check a field of a frozen change, and store and return it as a float."""
-        vars(self)[field] = value = check_float(field, getattr(self, field), *limits)
-        return value
-
 
 @dataclass(frozen=True)
 class Period(Change):
@@ -87,11 +84,11 @@ class Period(Change):
     _numbers: ClassVar[list[int]]  # of `resources`; `for_game` sets them
 
     def __post_init__(self) -> None:
-        check_int("start", self.start, 1, LAST_ROUND)
+        checks.check_int("start", self.start, 1, LAST_ROUND)
         if self.end is not None:
-            check_int("end", self.end, self.start, LAST_ROUND)
+            checks.check_int("end", self.end, self.start, LAST_ROUND)
         if self.resources is not None:
-            resources = check_list("resources", self.resources, "resources")
+            resources = checks.check_list("resources", self.resources, "resources")
             if not resources:
                 raise ValueError("resources must name at least one resource")
             if not isinstance(self.resources, tuple):  # which may be one link's end nodes
@@ -147,15 +144,15 @@ class Event(Period):
         factor, extra: What the costs are multiplied by, and what is then added.
     """
 
-    factor: float = 1.0
-    extra: float = 0.0
+    factor: NonNegative = 1.0
+    extra: Annotated[float, check_float] = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        factor, extra = self._keep_as_float("factor", 0), self._keep_as_float("extra")
-        if (factor, extra) == (1, 0):
+        vars(self).update(checked_fields(self))
+        if (self.factor, self.extra) == (1, 0):
             raise ValueError("an Event needs a factor or an extra; to close a road, use Closure")
-        vars(self).update(largest_factor=max(factor, 1.0), largest_extra=abs(extra))
+        vars(self).update(largest_factor=max(self.factor, 1.0), largest_extra=abs(self.extra))
 
     def reset(self, e: Engine, shape: tuple[int, int]) -> Array:
         return e.asarray(self.affected(shape[1])[None])
@@ -175,15 +172,14 @@ class Incidents(Change):
         factor: What a resource's cost is multiplied by meanwhile.
     """
 
-    rate: float
-    duration: float
-    factor: float
+    rate: Probability
+    duration: Annotated[float, partial(check_float, low=1)]
+    factor: NonNegative
     draws = 1
 
     def __post_init__(self) -> None:
-        self._keep_as_float("rate", 0, 1)
-        self._keep_as_float("duration", 1)
-        vars(self)["largest_factor"] = max(self._keep_as_float("factor", 0), 1)
+        vars(self).update(checked_fields(self))
+        vars(self)["largest_factor"] = max(self.factor, 1)
 
     def reset(self, e: Engine, shape: tuple[int, int]) -> Array:
         return e.full(shape, False, e.xp.bool)
@@ -203,14 +199,13 @@ class Drift(Change):
         persistence: Its correlation from one round to the next; 0 is day-to-day noise.
     """
 
-    scale: float
-    persistence: float = 0.95
+    scale: Annotated[float, partial(check_float, low=0, high=10)]
+    persistence: Probability = 0.95
     draws = 2
 
     def __post_init__(self) -> None:
-        scale = self._keep_as_float("scale", 0, 10)
-        self._keep_as_float("persistence", 0, 1)
-        vars(self)["largest_factor"] = math.exp(MAX_DEVIATIONS * scale)
+        vars(self).update(checked_fields(self))
+        vars(self)["largest_factor"] = math.exp(MAX_DEVIATIONS * self.scale)
 
     def reset(self, e: Engine, shape: tuple[int, int]) -> Array:
         return e.full(shape, 0)

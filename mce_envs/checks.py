@@ -1,5 +1,6 @@
 """Checks of users' input, made once at the boundary, and the limits of size."""
 
+import dataclasses
 import difflib
 import importlib
 import math
@@ -7,9 +8,10 @@ import numbers
 import os
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from types import ModuleType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, get_args
 
 import numpy as np
 
@@ -20,6 +22,20 @@ MAX_ACTIONS = 10_000
 MAX_GAMES = 2_000_000  # in one batch
 LARGEST_PAYOFF = 1e280  # leaves room for sums over pairs of players, and over rounds
 MAX_CELLS = 200_000_000  # numbers in one array, such as games × players × actions
+
+
+def check_type(name: str, value: Any, kind: type | UnionType, expected: str) -> Any:
+    """Return `value`, if it is of the type `kind`, which `expected` puts in words."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be {expected}, got {value!r:.60}")
+    return value
+
+
+def check_shape(name: str, shape: tuple[int, ...], wanted: tuple[int, ...], rule: str) -> None:
+    """Refuse any `shape` but `wanted`. `rule` explains it, as in "hold one toll per resource"."""
+    if shape != wanted:
+        sizes = wanted if len(wanted) > 1 else wanted[0]
+        raise ValueError(f"{name} must {rule}, {sizes}; got shape {shape}")
 
 
 def check_int(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
@@ -49,15 +65,57 @@ def check_fraction(name: str, value: Any) -> float:
     return float(value)
 
 
+def check_positive(name: str, value: Any) -> float:
+    """Return `value` as a float, if it is a finite number above 0."""
+    if check_float(name, value) <= 0:
+        raise ValueError(f"{name} must be above 0, got {value}")
+    return float(value)
+
+
 def check_bool(name: str, value: Any) -> bool:
     """Return `value`, if it is True or False."""
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be true or false, got {value!r}")
-    return value
+    return check_type(name, value, bool, "true or false")
 
 
 def _span(low: float, high: float) -> str:
     return f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+
+
+# Types of a dataclass's fields that carry their check; see `CheckedFields`.
+PositiveInt = Annotated[int, partial(check_int, low=1)]
+NonNegative = Annotated[float, partial(check_float, low=0)]
+Positive = Annotated[float, check_positive]
+Probability = Annotated[float, partial(check_float, low=0, high=1)]
+Fraction = Annotated[float, check_fraction]
+Flag = Annotated[bool, check_bool]
+
+
+class CheckedFields:
+    """A dataclass whose fields are checked as their types say, when it is made.
+
+    The type `Annotated[float, check]` calls `check(name, value)`, and `... | None` admits None.
+
+    >>> @dataclasses.dataclass
+    ... class Rule(CheckedFields):
+    ...     rate: Fraction | None = None
+    >>> Rule(2)
+    Traceback (most recent call last):
+    ValueError: rate must be above 0 and at most 1, got 2
+    """
+
+    def __post_init__(self) -> None:
+        checked_fields(self)
+
+
+def checked_fields(options: Any) -> dict[str, Any]:
+    """Check a dataclass as `CheckedFields` does, and return the values that the checks return."""
+    values = {}
+    for field in dataclasses.fields(options):
+        value, is_optional = getattr(options, field.name), type(None) in get_args(field.type)
+        kind = get_args(field.type)[0] if is_optional else field.type
+        if hasattr(kind, "__metadata__") and not (is_optional and value is None):
+            values[field.name] = kind.__metadata__[0](field.name, value)
+    return values
 
 
 def check_numeric(name: str, value: Any) -> np.ndarray:
@@ -101,8 +159,7 @@ def check_list(name: str, value: Any, of: str, limit: int = MAX_PLAYERS) -> list
 
 def check_path(name: str, value: Any) -> Path:
     """Return `value` as a path, with `~` expanded."""
-    if not isinstance(value, str | os.PathLike):
-        raise TypeError(f"{name} must be a path, got {value!r:.60}")
+    check_type(name, value, str | os.PathLike, "a path")
     return Path(os.path.expanduser(value))  # noqa: PTH111 (Path's own raises on "~draft.csv")
 
 

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from mce_envs import checks
 from mce_envs.arrays import Array, Engine
 from mce_envs.changes import LAST_ROUND, Change, Closure, Day, Drift, Event, Incidents, Period
 from mce_envs.checks import LARGEST_PAYOFF, Fixed, check_float, check_int, check_list, check_size
@@ -299,10 +300,8 @@ class _Diversions:
 
 def as_scenario(game: Any) -> Scenario:
     """Return a scenario as it is, and a game as a scenario of one level."""
-    if not isinstance(game, Game | Scenario):
-        raise TypeError(
-            f"game must be a Game, such as games.parallel_roads(), or a Scenario; got {game!r:.60}"
-        )
+    expected = "a Game, such as games.parallel_roads(), or a Scenario"
+    checks.check_type("game", game, Game | Scenario, expected)
     return game if isinstance(game, Scenario) else Scenario(game)
 
 
@@ -317,8 +316,7 @@ def _checked_levels(levels: Any) -> Sequence[Any]:
     given = [levels] if isinstance(levels, Game) else check_list("levels", levels, "games")
     check_int("the number of levels", len(given), 1, MAX_LEVELS)
     for place, level in enumerate(given):
-        if not isinstance(level, Game):
-            raise TypeError(f"levels[{place}] must be a Game, got {level!r:.60}")
+        checks.check_type(f"levels[{place}]", level, Game, "a Game")
     wanted = given[0].layout() if len(given) > 1 else {}
     for place, level in enumerate(given[1:], 1):
         for name, value in level.layout().items():
@@ -333,10 +331,7 @@ def _checked_changes(changes: Any, game: Game) -> tuple[Change, ...]:
     given = [changes] if isinstance(changes, Change) else check_list("changes", changes, "changes")
     for place, change in enumerate(given):
         name = f"changes[{place}]"
-        if not isinstance(change, Change):
-            raise TypeError(
-                f"{name} must be a Change, such as changes.Drift(0.1); got {change!r:.60}"
-            )
+        checks.check_type(name, change, Change, "a Change, such as changes.Drift(0.1)")
         if not isinstance(game, CongestionGame):
             raise ValueError(
                 f"{name}, {type(change).__name__}, needs a congestion game without states; "

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from mce_envs.arrays import NUMPY, Array, Engine, Incidence, engine_of
-from mce_envs.checks import MAX_ACTIONS, MAX_PLAYERS, check_int, check_size
+from mce_envs.checks import MAX_ACTIONS, MAX_PLAYERS, check_int, check_shape, check_size, check_type
 from mce_envs.games.inputs import all_allowed, checked_actions, checked_profile
 from mce_envs.games.params import Effects, Params, arrays_of, map_arrays, stack
 
@@ -137,11 +137,8 @@ class Game(ABC):
 
     def _checked_own_payoffs(self, name: str, own: np.ndarray) -> np.ndarray | None:
         """Return `own` (n, m) as `Params.own_payoffs`."""
-        if own.shape != (self.n_players, self.n_actions):
-            raise ValueError(
-                f"{name} must have one row per player and one column per action, "
-                f"{(self.n_players, self.n_actions)}; got {own.shape}"
-            )
+        wanted = self.n_players, self.n_actions
+        check_shape(name, own.shape, wanted, "have one row per player and one column per action")
         return np.ascontiguousarray(own.T)[:, None, :] if own.any() else None
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -486,7 +483,5 @@ def even_split(game: Game, n_games: int) -> np.ndarray:
     return np.tile(np.arange(game.n_players) % game.n_actions, (n_games, 1))
 
 
-def checked_game(game: Any) -> Game:
-    if not isinstance(game, Game):
-        raise TypeError(f"game must be a Game, such as games.parallel_roads(); got {game!r:.60}")
-    return game
+def checked_game(game: object) -> Game:
+    return check_type("game", game, Game, "a Game, such as games.parallel_roads()")

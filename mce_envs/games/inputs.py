@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
-from mce_envs.checks import check_finite, check_numeric
+from mce_envs.checks import check_finite, check_numeric, check_shape
 
 _ROW_SUM_TOLERANCE = 1e-5  # admits a float32 softmax
 _ROUNDING = 1e-9  # a solver's zero may be -2e-17
@@ -125,11 +125,8 @@ def evaluated(
     values = check_numeric(f"the result of {name}", result).astype(np.float64)
     if type(result) in (int, float):  # a constant; a NumPy scalar is a sum over the wrong axis
         values = np.full(len(arguments), values)
-    if values.shape != arguments.shape[:1]:
-        raise ValueError(
-            f"{name} must return one value per {noun}: for an array of shape {arguments.shape} "
-            f"that is shape {arguments.shape[:1]}, got {values.shape}"
-        )
+    rule = f"return one value per {noun} of an array of shape {arguments.shape}"
+    check_shape(name, values.shape, arguments.shape[:1], rule)
     if not np.isfinite(values).all():
         first = np.argmin(np.isfinite(values))
         raise ValueError(

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
+from mce_envs.checks import check_type
 from mce_envs.networks.aliases import Bools, Floats
 from mce_envs.networks.city import Conditions
 from mce_envs.networks.io.cells import find_names
@@ -29,8 +30,7 @@ def draw(
     """Draw the links, coloured by cost over calm free-flow cost and as wide as their flow."""
     if axes is None:
         axes = Figure(figsize=(7, 6), layout="constrained").add_subplot()
-    if not isinstance(axes, Axes):
-        raise TypeError(f"ax must be matplotlib axes, got {axes!r:.60}")
+    check_type("ax", axes, Axes, "matplotlib axes")
     network = conditions.city.network
     places = node_places(network, nodes)
     ends = places[np.column_stack([network.tails, network.heads])]

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from mce_envs import checks
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
-from mce_envs.checks import LARGEST_PAYOFF, check_finite, check_float, check_int, check_list
+from mce_envs.checks import LARGEST_PAYOFF, check_finite, check_list, check_shape
 from mce_envs.games.base import Choices, Game
 from mce_envs.games.congestion.costs import Costs, TableCosts, changed, costs_from
 from mce_envs.games.congestion.routes import RouteSets, route_sets_from
@@ -153,25 +154,18 @@ class CongestionGame(Game):
         return np.broadcast_to(values, self.n_players)
 
     def _checked_values_of_time(self, given: Any) -> np.ndarray:
+        n = self.n_players
         values = self.values_of_time if given is None else check_finite("values_of_time", given)
-        if values.shape not in ((), (self.n_players,)):
-            raise ValueError(
-                f"values_of_time must hold one value per player, {self.n_players}; "
-                f"got shape {values.shape}"
-            )
+        if values.ndim:
+            check_shape("values_of_time", values.shape, (n,), "hold one value per player")
         if values.min() <= 0:
             raise ValueError(f"values_of_time must be positive, got {values.min()}")
-        return np.broadcast_to(values, (1, self.n_players))
+        return np.broadcast_to(values, (1, n))
 
     def _checked_amounts(self, given: Any, lowest_value_of_time: float) -> np.ndarray:
-        amounts = check_finite(
-            "amounts", self._spread(given) if isinstance(given, Mapping) else given
-        )
-        if amounts.shape != (self.n_resources,):
-            raise ValueError(
-                f"amounts must hold one toll per resource, {self.n_resources}; "
-                f"got shape {amounts.shape}"
-            )
+        given = self._amounts_by_number(given) if isinstance(given, Mapping) else given
+        amounts = check_finite("amounts", given)
+        check_shape("amounts", amounts.shape, (self.n_resources,), "hold one toll per resource")
         if amounts.min() < 0:
             raise ValueError(
                 f"amounts must not be negative, got the toll {amounts.min()} on resource "
@@ -181,13 +175,13 @@ class CongestionGame(Game):
             raise ValueError(f"amounts over values_of_time must stay below {LARGEST_PAYOFF}")
         return amounts
 
-    def _spread(self, amounts: Mapping[Any, Any]) -> list[Any]:
+    def _amounts_by_number(self, amounts: Mapping[Any, Any]) -> list[Any]:
         tolls = {}
         for resource, toll in amounts.items():
             for number in self.resource_numbers("each key of amounts", resource):
                 if number in tolls:
                     raise ValueError(f"amounts names resource {number} twice")
-                tolls[number] = check_float(f"amounts[{resource!r}]", toll)
+                tolls[number] = checks.check_float(f"amounts[{resource!r}]", toll)
         return [tolls.get(number, 0.0) for number in range(self.n_resources)]
 
     def loads(self, actions: Any) -> Array:
@@ -229,7 +223,7 @@ class CongestionGame(Game):
 
     def resource_numbers(self, name: str, resource: Any) -> list[int]:
         """Return the numbers of the resources that a user named as `resource`."""
-        return [check_int(name, resource, 0, self.n_resources - 1)]
+        return [checks.check_int(name, resource, 0, self.n_resources - 1)]
 
     def as_levels(
         self, levels: Sequence[Self], planned: Sequence[Effects], tolls: Sequence[np.ndarray]

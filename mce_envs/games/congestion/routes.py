@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mce_envs.arrays.sparse import Incidence, offsets, ranges
-from mce_envs.checks import MAX_PLAYERS, check_int, check_list
+from mce_envs.checks import MAX_PLAYERS, check_int, check_list, check_shape
 
 MAX_SWITCHES = 100_000_000  # each route's resources, once for each route of its population
 
@@ -161,11 +161,7 @@ def route_sets_from(routes: Any, n_players: Any, n_resources: int) -> RouteSets:
         given = [[[r] for r in range(n_resources)]] * len(sizes)
     else:
         given = check_list("routes", routes, "route sets") if several else [routes]
-    if len(given) != len(sizes):
-        raise ValueError(
-            f"routes must hold one list of routes per population: n_players has {len(sizes)}, "
-            f"routes has {len(given)}"
-        )
+    check_shape("routes", (len(given),), (len(sizes),), "hold one list of routes per population")
     sets = [
         _checked_routes(f"routes{suffix}", one_set, n_resources)
         for suffix, one_set in zip(suffixes, given, strict=True)

@@ -4,15 +4,16 @@ The conventions come from the GMNS specification, from the source of osm2gmns 0.
 AequilibraE 2.0, and from the README of the GMNS Plus data set.
 """
 
-import math
 import re
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple
 
 import pandas as pd
 
 from mce_envs import checks
+from mce_envs.checks import Flag, NonNegative
 from mce_envs.networks.aliases import FilePath
 
 _SIDE = re.compile(r"^(ab|ba)[\W_]|[\W_](ab|ba)$")
@@ -242,8 +243,11 @@ MINUTES = {r"s|sec(ond)?s?": 1 / 60, r"min(ute)?s?": 1, r"h|hrs?|hours?": 60}
 SPEEDS = {"mph": "mi/h", "kph": "km/h", "kmph": "km/h", "kmh": "km/h", "mps": "m/s"}
 
 
+_RouteCount = Annotated[int, partial(checks.check_int, low=1, high=checks.MAX_ACTIONS)]
+
+
 @dataclass
-class NetworkOptions:
+class NetworkOptions(checks.CheckedFields):
     """The options of `load`, `from_tntp`, `from_tables`, `from_networkx` and `from_spec`.
 
     A link costs each vehicle on it
@@ -279,43 +283,32 @@ class NetworkOptions:
         lookup: The labels of that matrix's zones.
     """
 
-    vehicles_per_player: float = 1
-    max_routes: int | None = None
-    toll_weight: float | None = None
-    distance_weight: float | None = None
+    vehicles_per_player: Annotated[float, partial(checks.check_float, low=1e-9, high=1e15)] = 1
+    max_routes: _RouteCount | None = None
+    toll_weight: NonNegative | None = None
+    distance_weight: NonNegative | None = None
     _: KW_ONLY
-    k_shortest: int | None = None
-    hours: float | None = None
-    b: float | None = None
-    power: float | None = None
-    first_thru_node: int | None = None
+    k_shortest: _RouteCount | None = None
+    hours: Annotated[float, partial(checks.check_float, low=1e-6, high=1e6)] | None = None
+    b: NonNegative | None = None
+    power: NonNegative | None = None
+    first_thru_node: Annotated[int, checks.check_int] | None = None
     zones: Iterable[Hashable] = ()
     nodes: FilePath | pd.DataFrame | None = None
-    through_centroids: bool = False
+    through_centroids: Flag = False
     length_unit: str | None = None
     speed_unit: str | None = None
-    capacity_per_lane: bool | None = None
+    capacity_per_lane: Flag | None = None
     car_uses: Collection[str] | None = None
     ignore_columns: Collection[str] = ()
-    drop_unreachable: bool = False
+    drop_unreachable: Flag = False
     matrix: str | None = None
     lookup: str | Literal[False] | None = None
 
     def __post_init__(self) -> None:
-        checks.check_float("vehicles_per_player", self.vehicles_per_player, 1e-9, 1e15)
-        for name in ("max_routes", "k_shortest"):
-            if (count := getattr(self, name)) is not None:
-                checks.check_int(name, count, 1, checks.MAX_ACTIONS)
-        for name in ("toll_weight", "distance_weight", "b", "power"):
-            if (number := getattr(self, name)) is not None:
-                checks.check_float(name, number, 0, math.inf)
+        super().__post_init__()
         if self.max_routes and self.k_shortest:
             raise ValueError("give max_routes or k_shortest, not both")
-        if self.first_thru_node is not None:
-            checks.check_int("first_thru_node", self.first_thru_node)
-        for name in ("through_centroids", "capacity_per_lane", "drop_unreachable"):
-            if (flag := getattr(self, name)) not in (True, False, None):
-                raise TypeError(f"{name} must be True or False, got {flag!r:.60}")
         if isinstance(self.zones, str) or not isinstance(self.zones, Iterable):
             raise TypeError(f"zones must be a list of nodes, got {self.zones!r}")
         self.zones, self.ignore_columns = list(self.zones), _listed(self.ignore_columns)

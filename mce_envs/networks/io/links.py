@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mce_envs.checks import check_float
 from mce_envs.networks.aliases import Bools, Floats
 from mce_envs.networks.io import formats
 from mce_envs.networks.io.cells import Cells, RawTable, text_of, with_comma, with_point
@@ -217,7 +216,7 @@ def read_costs(links: RawTable, options: NetworkOptions, conventions: Convention
             _require(links, "length", ", which is given a weight")
             fixed += options.distance_weight * _checked(links, "length")
         delay = time * b
-        capacity *= check_float("hours", 1 if options.hours is None else options.hours, 1e-6, 1e6)
+        capacity *= options.hours or 1
     return LinkCosts(fixed, delay, capacity, np.where(delay > 0, power, 0.0))
 
 
