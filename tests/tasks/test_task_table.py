@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +35,15 @@ PINS = {
     ("tolls-v1", "test"): -18168.146,
     ("tolls-v1", "transfer"): -17688.132,
     ("city-v2", "transfer"): -4035350.852,
+    # Here it is the summed welfare of uniform play on the first 20 levels.
+    ("rides-v1", "train"): -24.1042,
+    ("rides-v1", "test"): -26.6759,
+    ("rides-v1", "transfer"): 24.8135,
+    ("rides-v1", "validation"): -14.51,
+    ("evacuation-v1", "train"): -1867.5624,
+    ("evacuation-v1", "test"): -1903.359,
+    ("evacuation-v1", "transfer"): -1963.0836,
+    ("evacuation-v1", "validation"): -2139.0758,
 }
 # These tasks share their levels.
 PINS |= {
@@ -53,8 +63,14 @@ def test_the_levels_are_pinned(name, split):
     if (name, split) == ("city-v2", "transfer") and "MCE_ENVS_DATA" not in os.environ:
         pytest.skip("MCE_ENVS_DATA does not name the published networks")
     levels = tasks.get(name).scenario(split).levels
-    actions = np.arange(levels[0].n_players) % levels[0].n_actions
-    assert sum(game.payoffs(actions).sum() for game in levels) == pytest.approx(PINS[name, split])
+    first = levels[0]
+    if tasks.get(name).score == "gap":
+        uniform = np.full((first.horizon, first.n_states, first.n_actions), 1 / first.n_actions)
+        total = sum(game.welfare(uniform) for game in levels[:20])
+    else:
+        actions = np.arange(first.n_players) % first.n_actions
+        total = sum(game.payoffs(actions).sum() for game in levels)
+    assert total == pytest.approx(PINS[name, split], rel=1e-7, abs=1e-3)
 
 
 @pytest.mark.parametrize("name", ["settle", "centroid", "city", "fleet", "tolls"])
@@ -169,3 +185,13 @@ def test_a_changed_task_ranks_nobody_and_a_task_of_ones_own_does():
 def test_a_bad_task_is_refused_at_once(name, changed, message):
     with pytest.raises((TypeError, ValueError), match=message):
         dataclasses.replace(tasks.get(name), **changed)
+
+
+@pytest.mark.parametrize("name", tasks.NAMES)
+def test_every_task_is_pinned_and_in_the_manual(name):
+    task = tasks.get(name)
+    missing = [split for split in tasks.SPLITS if (task.id, split) not in PINS]
+    assert not missing, (
+        f"add {task.id} on {missing} to PINS with 0: a failure then shows each value"
+    )
+    assert f"| `{name}` |" in (Path(__file__).parents[2] / "docs/tasks.md").read_text("utf-8")
