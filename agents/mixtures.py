@@ -95,10 +95,8 @@ class Mixture(Entrant):
             raise ValueError(
                 f"`others` take all {n_players} seats: leave some, or with warm_up give `seats`"
             )
-        left = len(free) - checks.check_int(
-            "the sum of the counts in `others`", counted, 0, len(free) - 1
-        )
-        return free[:left]
+        checks.check_int("the sum of the counts in `others`", counted, 0, len(free) - 1)
+        return free[: len(free) - counted]
 
     def seats(self, players: np.ndarray) -> list[np.ndarray]:
         """Share out `players`, and return each group's seats in increasing order."""

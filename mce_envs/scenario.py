@@ -139,8 +139,7 @@ class Scenario:
         if not isinstance(level, list | tuple | range) and np.ndim(level) == 0:
             return np.full(n_games, check_int("level", np.asarray(level).item(), 0, last))
         chosen = np.asarray(check_list("level", level, "levels")).tolist()
-        if len(chosen) != n_games:
-            raise ValueError(f"level must hold one level per game, {n_games}; got {len(chosen)}")
+        checks.check_shape("level", (len(chosen),), (n_games,), "hold one level per game")
         return np.array([check_int("each level", one, 0, last) for one in chosen])
 
     def reset_changes(self, e: Engine, n_games: int) -> tuple[Any, ...] | None:

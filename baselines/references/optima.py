@@ -175,16 +175,14 @@ class Resources:
         Players buy their best routes at those prices, and each resource sells what pays it most.
         """
         groups, sizes, own = self._groups()
-        bought = (
-            own - (self.routes.uses.matrix.tocsc().T @ prices)[self.routes.route_of[:, groups]]
-        ).max(axis=0)
+        bought = (own - self.routes.sums(prices)[:, groups]).max(axis=0)
         sold = (self.totals + prices[:, None] * np.arange(self.totals.shape[1])).max(axis=1)
         return float((sizes @ bought + sold.sum()) / self.game.n_players)
 
     def marginal_prices(self, actions: np.ndarray) -> np.ndarray:
         """Return what a user more or less costs on each resource, given `actions`."""
         route = self.routes.route_of[actions, self.game.population_of]
-        uses = self.routes.uses.matrix.tocsc()
+        uses = self.routes.uses.matrix
         loads = (uses @ np.bincount(route, minlength=uses.shape[1])).astype(np.int64)
         low, high = np.maximum(loads - 1, 0), np.minimum(loads + 1, self.routes.users)
         rows = np.arange(len(loads))

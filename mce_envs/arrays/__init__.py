@@ -2,7 +2,6 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from mce_envs.arrays.engine import Array, Engine
@@ -18,24 +17,20 @@ def get_engine(name: str = "numpy", device: Any = None, precision: str = "float6
 
     A NumPy engine is a new one each time, since it decides for its own run whether to compile.
     """
-    makers: dict[str, Callable[[Any, str], Engine]]
-    makers = {"numpy": NumPyEngine, "jax": _jax_engine, "torch": _torch_engine}
-    make = lookup("engine", name, makers)
+    lookup("engine", name, dict.fromkeys(("numpy", "jax", "torch")))
     lookup("precision", precision, dict.fromkeys(("float64", "float32")))
-    return make(device, precision)
+    if name == "numpy":
+        return NumPyEngine(device, precision)
+    return _engine_of_an_extra(name, device, precision)
 
 
 @functools.cache
-def _jax_engine(device: Any, precision: str) -> Engine:
-    require("jax", extra="jax")
-    from mce_envs.arrays.jax_engine import JaxEngine
+def _engine_of_an_extra(name: str, device: Any, precision: str) -> Engine:
+    require(name, extra=name)
+    if name == "jax":
+        from mce_envs.arrays.jax_engine import JaxEngine
 
-    return JaxEngine(device, precision)
-
-
-@functools.cache
-def _torch_engine(device: Any, precision: str) -> Engine:
-    require("torch", extra="torch")
+        return JaxEngine(device, precision)
     from mce_envs.arrays.torch_engine import TorchEngine
 
     return TorchEngine(device, precision)

@@ -153,11 +153,8 @@ class _TollBooths:
     """
 
     def __init__(self, conditions: Conditions, pairs: Ints, values_of_time: Floats) -> None:
-        city, tolled, values = (
-            conditions.city,
-            np.flatnonzero(conditions.amounts),
-            np.unique(values_of_time),
-        )
+        city, tolled = conditions.city, np.flatnonzero(conditions.amounts)
+        values = np.unique(values_of_time)
         charges = (conditions.amounts[tolled] / values[:, None]).ravel()
         booths = charges, 0 * charges, np.ones(len(charges)), 0 * charges
         self.costs = LinkCosts(*np.hstack([astuple(conditions.for_assignment()), booths]))

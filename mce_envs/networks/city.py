@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from mce_envs.networks.aliases import Floats, Ints
 from mce_envs.networks.io.tables import NodesLike
@@ -43,8 +44,7 @@ class City:
     def pair_of(self) -> Ints:
         """The pair of each population. Distinct pairs are numbered in the order of the input."""
         keys = self.origins * (self.destinations.max() + 1) + self.destinations
-        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        return np.unique(first[inverse], return_inverse=True)[1]
+        return pd.factorize(keys)[0]
 
     @cached_property
     def pair_ends(self) -> tuple[Ints, Ints]:

@@ -141,7 +141,7 @@ def _read_mapping(demand: Mapping[tuple[Hashable, Hashable], float]) -> RawTable
         "destination": [pair[1] for pair in pairs],
         "trips": list(demand.values()),
     }
-    return RawTable("demand", columns, pairs, "pair", literal_nodes=True)
+    return RawTable("demand", columns, pairs, "pair", name_of=cells.as_given)
 
 
 def _is_list(headings: Cells) -> bool:

@@ -302,7 +302,7 @@ class NetworkGame(CongestionGame):
     def _row(self, name: str, given: Any) -> int:
         """Return a link's number, unless the user may have meant another link's `link_id`."""
         number = checks.check_int(name, given)
-        if (with_id := self._network.links_with_id(number)) not in ([], [number]):
+        if (with_id := self._network.labelled("link_id", number)) not in ([], [number]):
             raise ValueError(
                 f"{name} counts links from 0, but {number} is also the link_id of the link "
                 f"{self._network.ends(with_id[0])}; give a link's end nodes, or its link_id as "

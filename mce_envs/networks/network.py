@@ -11,7 +11,7 @@ import numpy as np
 
 from mce_envs.networks.aliases import Bools, Ints
 from mce_envs.networks.io import cells, tntp
-from mce_envs.networks.io.cells import RawTable, find_names, node_name, spelling
+from mce_envs.networks.io.cells import RawTable, as_given, find_names, node_name, spelling
 from mce_envs.networks.io.formats import BOOLEANS, MATRIX, NODES, Conventions
 from mce_envs.networks.io.tables import NodesLike, read_sheet
 from mce_envs.networks.link_costs import MAX_COST, LinkCosts
@@ -48,15 +48,15 @@ class Network:
 
     def links_called(self, label: str) -> list[int]:
         """Return the links with that `link_id`, or else with that `name`."""
-        for links in self._by_label.values():
-            if found := links.get(spelling(label)):
-                return found
+        if found := self.labelled("link_id", label) or self.labelled("name", label):
+            return found
         hint = cells.suggestion(label, self.labels.get("name", []))
         hint = hint or "; give its end nodes, as in [(from, to)]"
         raise ValueError(f"no link with the link_id or name {label!r}{hint}")
 
-    def links_with_id(self, link_id: int) -> list[int]:
-        return self._by_label.get("link_id", {}).get(spelling(link_id), [])
+    def labelled(self, column: str, label: Hashable) -> list[int]:
+        """Return the links that have this `link_id`, or this `name`, if there are any."""
+        return self._by_label.get((column, spelling(label)), [])
 
     def ends(self, link: int) -> tuple[Hashable, Hashable]:
         return self.nodes[self.tails[link]], self.nodes[self.heads[link]]
@@ -77,12 +77,12 @@ class Network:
         return np.array([self._numbers[name] for name in self.nodes])
 
     @cached_property
-    def _by_label(self) -> dict[str, dict[str, list[int]]]:
-        found: dict[str, dict[str, list[int]]] = {column: {} for column in self.labels}
+    def _by_label(self) -> dict[tuple[str, str], list[int]]:
+        found: dict[tuple[str, str], list[int]] = {}
         for column, labels in self.labels.items():
             for link, label in enumerate(labels):
                 if label is not None:
-                    found[column].setdefault(spelling(label), []).append(link)
+                    found.setdefault((column, spelling(label)), []).append(link)
         return found
 
 
@@ -238,12 +238,9 @@ def _places_with_trips(demand: RawTable) -> set[Hashable]:
 def read_coordinates(nodes: NodesLike) -> RawTable:
     """Read a TNTP node file, a table, or a mapping from node to (x, y)."""
     if isinstance(nodes, Mapping):
-        columns: dict[str, cells.Cells] = {
-            "node": list(nodes),
-            "x": [place[0] for place in nodes.values()],
-            "y": [place[1] for place in nodes.values()],
-        }
-        table = RawTable("nodes", columns, list(nodes), "node", literal_nodes=True)
+        x, y = ([place[axis] for place in nodes.values()] for axis in (0, 1))
+        names = list(nodes)
+        table = RawTable("nodes", {"node": names, "x": x, "y": y}, names, "node", name_of=as_given)
     elif isinstance(nodes, str | PathLike) and tntp.is_tntp(nodes):
         table = tntp.read_nodes(tntp.TntpFile.read(nodes))
     else:

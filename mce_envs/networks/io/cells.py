@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
 from pathlib import PurePath
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -83,6 +83,11 @@ def node_name(cell: object) -> Hashable:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
+def as_given(node: Hashable) -> Hashable:
+    """Return the node of a graph or a mapping, which is a Python object already."""
+    return node
+
+
 def without_leading_zeros(cell: object) -> object:
     """Return "007" as "7", and any other cell as it is."""
     return re.sub(r"^\s*0+(?=\d+\s*$)", "", cell) if isinstance(cell, str) else cell
@@ -107,9 +112,8 @@ class RawTable:
     semicolons: bool = False
     # None if 1.500 could mean either; `agree_on_notation` sets it.
     notation: Notation | None = with_point
-    # The nodes of a graph are Python objects already, and keep their type.
-    literal_nodes: bool = False
-    numbered_nodes: bool = False
+    # Reads a cell as a node: `node_name`, `node_number` or `as_given`.
+    name_of: Callable[[Any], Hashable] = node_name
     # Compares the sum of the trips with the total that the file declares, if it does.
     check_total: Callable[[float], None] | None = None
     # The rows that run against a two-way row's direction, and the headings of their cells.
@@ -193,13 +197,8 @@ class RawTable:
     def nodes(self, column: str) -> list[Hashable]:
         """Return a column of node names."""
         self.used.add(column)
-        cells = self.columns[column]
-        names: list[Hashable]
-        if self.numbered_nodes:
-            names = list(map(node_number, cells))
-        else:
-            names = list(cells if self.literal_nodes else map(node_name, cells))
-        expected = "a node's number" if self.numbered_nodes else "a node"
+        names = list(map(self.name_of, self.columns[column]))
+        expected = "a node's number" if self.name_of is node_number else "a node"
         self.expect(column, np.array([name is None for name in names]), expected)
         return names
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pooch
 
 from mce_envs import atomic
-from mce_envs.checks import lookup
+from mce_envs.checks import check_type, lookup
 from mce_envs.networks.aliases import FilePath
 
 _SOURCE = (
@@ -52,8 +52,7 @@ def known_name(text: str) -> str | None:
 
 def resolve(name: str) -> str:
     """Return the collection's spelling of a name, or refuse it with the nearest one."""
-    if not isinstance(name, str):
-        raise TypeError(f"name must be the name of a network, got {type(name).__name__}")
+    check_type("name", name, str, "the name of a network")
     return known_name(name) or lookup("network", name, {known: known for known in NAMES})
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice, product
@@ -17,7 +17,8 @@ import pandas as pd
 
 from mce_envs import checks
 from mce_envs.networks.aliases import FilePath
-from mce_envs.networks.io.cells import Cells, RawTable, is_number, read_text, text_of
+from mce_envs.networks.io import cells
+from mce_envs.networks.io.cells import Cells, RawTable, is_number, node_name, text_of
 from mce_envs.networks.io.formats import LINKS, NODES, Heading, Schema
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Sheet:
     row_names: Cells
     row_word: str
     semicolons: bool = False
-    literal_nodes: bool = False  # as in `RawTable`
+    name_of: Callable[[Any], Hashable] = node_name  # as in `RawTable`
 
     def table(self, schema: Schema, ignored: Collection[str] = (), side: str = "ab") -> RawTable:
         """Return the schema's columns but the `ignored`; of values per direction, one `side`'s."""
@@ -68,7 +69,7 @@ class Sheet:
         table = RawTable(
             self.source, columns, self.row_names, self.row_word, headings, self.semicolons
         )
-        return replace(table, all_headings=parsed, literal_nodes=self.literal_nodes)
+        return replace(table, all_headings=parsed, name_of=self.name_of)
 
     def _choose(self, schema: Schema, name: str, found: list[int]) -> int:
         """Return the one column that stands for `name`. Tools export many that are empty."""
@@ -122,7 +123,7 @@ class CsvFile:
     """The lines of a CSV file, whose header may stand below a title."""
 
     def __init__(self, path: FilePath) -> None:
-        self.path, self.lines = path, read_text(path).split("\n")
+        self.path, self.lines = path, cells.read_text(path).split("\n")
         if "\0" in self.lines[0]:
             raise ValueError(
                 f"{path}, line 1: not UTF-8 text. Save a spreadsheet, or a table of a database, "
@@ -148,20 +149,20 @@ class CsvFile:
         """Return the layout with the most names of `schema`, if any line can be a header."""
 
         def score(layout: tuple[int, str]) -> tuple[int, int]:
-            cells, known = self._cells(*layout), len(self.known_columns(schema, layout))
+            names, known = self._names(*layout), len(self.known_columns(schema, layout))
             # Without a known name, the widest line of words is shown as the header.
-            is_words = not known and layout[1] != " " and not any(map(is_number, cells))
-            return known, is_words * sum(bool(cell.strip()) for cell in cells)
+            is_words = not known and layout[1] != " " and not any(map(is_number, names))
+            return known, is_words * sum(bool(name.strip()) for name in names)
 
         layout = max(self.layouts(), key=score, default=None)
         return layout if layout and any(score(layout)) else None
 
     def known_columns(self, schema: Schema, layout: tuple[int, str] | None = None) -> set[str]:
         """Return the columns of `schema` that a line names; by default the header."""
-        cells = self._cells(*layout) if (layout := layout or self.header(schema)) else []
-        return set(filter(None, map(schema.column, cells)))
+        names = self._names(*layout) if (layout := layout or self.header(schema)) else []
+        return set(filter(None, map(schema.column, names)))
 
-    def _cells(self, start: int, separator: str) -> list[str]:
+    def _names(self, start: int, separator: str) -> list[str]:
         return self.lines[start][:_HEADER_WIDTH].split(separator)
 
     def sheet(self, schema: Schema) -> Sheet:
@@ -249,4 +250,4 @@ def _attribute_sheet(
     headings = [*reserved[: len(columns)], *attributes]
     columns += [[row.get(name) for row in rows] for name in attributes]
     header = f"graph's {kind} attributes"
-    return Sheet("graph", header, headings, columns, keys, kind, literal_nodes=True)
+    return Sheet("graph", header, headings, columns, keys, kind, name_of=cells.as_given)

@@ -12,15 +12,8 @@ from functools import partial
 import numpy as np
 
 from mce_envs.networks.aliases import FilePath
-from mce_envs.networks.io.cells import (
-    Cells,
-    RawTable,
-    is_number,
-    node_number,
-    read_text,
-    with_comma,
-    with_point,
-)
+from mce_envs.networks.io import cells
+from mce_envs.networks.io.cells import Cells, RawTable, node_number, with_comma, with_point
 from mce_envs.networks.io.formats import LINKS, NODES, Heading
 
 _STANDARD_ORDER = tuple(LINKS.aliases)[:10]
@@ -46,7 +39,7 @@ class TntpFile:
     def read(cls, path: FilePath) -> "TntpFile":
         """Sort a file's lines into tags, comments and the rest."""
         file = cls(str(path))
-        for number, line in enumerate(read_text(path).split("\n"), 1):
+        for number, line in enumerate(cells.read_text(path).split("\n"), 1):
             text, _, comment = line.partition("~")
             text = text.strip(_PADDING)
             if tag := _TAG.match(text):
@@ -87,7 +80,7 @@ class TntpFile:
             values = re.findall(r'[^\s;"]+', text)
             if len(values) < len(columns) <= text.count(",") + 1 or ", " in text:
                 values = [value.strip('"') for value in re.findall(r'"[^"]*"|[^\s,;"]+', text)]
-            numbers = 0 if rows else sum(map(is_number, values))
+            numbers = 0 if rows else sum(map(cells.is_number, values))
             if rows or 2 * numbers > len(values):
                 rows.append((number, values))
             else:
@@ -141,7 +134,7 @@ def read_links(file: TntpFile) -> RawTable:
     table = file.table(rows, positions)
     table.all_headings = list(map(Heading.parse, header))
     table.headings = {name: table.all_headings[positions[name]] for name in table.columns}
-    table.numbered_nodes = True
+    table.name_of = node_number
     return table
 
 
@@ -217,14 +210,9 @@ def read_trips(file: TntpFile) -> RawTable:
             1, "no trips; expected UTF-8 text with 'Origin N', then 'destination : trips;'"
         )
     lines, origins, destinations, trips = zip(*entries, strict=True)
-    columns = {"origin": origins, "destination": destinations, "trips": trips}
-    return RawTable(
-        file.path,
-        dict(columns),
-        lines,
-        numbered_nodes=True,
-        check_total=partial(_check_total, file),
-    )
+    columns: dict[str, Cells] = {"origin": origins, "destination": destinations, "trips": trips}
+    check_total = partial(_check_total, file)
+    return RawTable(file.path, columns, lines, name_of=node_number, check_total=check_total)
 
 
 def _check_total(file: TntpFile, total: float) -> None:
