@@ -9,6 +9,7 @@ import re
 import sys
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from pickle import PicklingError
 from typing import Any, Protocol, runtime_checkable
@@ -62,8 +63,13 @@ class _Weights(Protocol):
 
 def versions() -> dict[str, str]:
     """Return the versions of Python and the packages, and a hash of this package's source."""
-    found = {"python": platform.python_version(), "mce-envs": mce_envs.__version__}
-    found[SOURCE] = source_fingerprint()
+    own = {"mce-envs": mce_envs.__version__, SOURCE: source_fingerprint()}
+    return {"python": platform.python_version()} | own | _installed()
+
+
+@cache  # A process goes on running what it has imported, whatever is installed later.
+def _installed() -> dict[str, str]:
+    found = {}
     for package in (*_OTHER_PACKAGES, *_TRAINERS_PACKAGES, "ray"):
         with suppress(importlib.metadata.PackageNotFoundError):
             found[package] = importlib.metadata.version(package)
@@ -141,9 +147,9 @@ def game_fingerprint(game: Game | Scenario, probes: int = _PROBES) -> str:
     random, digest = np.random.RandomState(0), hashlib.sha256(repr((n, m)).encode())
     for numbers in game.definition():
         digest.update(_rounded(numbers))
-    probes *= not isinstance(game, MarkovCongestionGame)  # Its definition is complete.
-    for _ in range(min(probes, max(2, _PROBED_PAYOFFS // (n * m)))):
-        actions = random.choice(m, size=n, p=random.dirichlet(np.full(m, 0.5)))
+    if not isinstance(game, MarkovCongestionGame):  # whose definition is complete
+        weights = random.dirichlet(np.full(m, 0.5), min(probes, max(2, _PROBED_PAYOFFS // (n * m))))
+        actions = np.array([random.choice(m, size=n, p=p) for p in weights])
         digest.update(_rounded(game.deviation_payoffs(actions)) + _rounded(game.welfare(actions)))
     return digest.hexdigest()
 

@@ -49,6 +49,7 @@ def test_a_mixture_that_cannot_play_is_refused_before_any_file(learner, cause, t
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_equal_groups_on_a_network_get_equal_payoffs(tmp_path):
     city = "mce_envs.baselines.suites:grid_city:n_players=60,size=3,n_pairs=3"
     halves = "50% jsfp + 50% jsfp"

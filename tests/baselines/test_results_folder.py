@@ -30,10 +30,14 @@ def contents(folder, pattern="**/*.json"):
     return {path: path.read_bytes() for path in folder.glob(pattern)}
 
 
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return compare(**SMALL, out=tmp_path_factory.mktemp("finished")).path
+
+
 @pytest.fixture
-def folder(tmp_path):
-    compare(**SMALL, out=tmp_path / "out")
-    return tmp_path / "out"
+def folder(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "out")
 
 
 @pytest.fixture
