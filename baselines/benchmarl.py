@@ -26,11 +26,15 @@ class MceEnvsClass(PettingZooClass):
     With `config["game"]`, a game, scenario or spec string, `name` is only a label for the logs.
     """
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments of `parallel_env`."""
+        return {"game": self.name.lower()} | self.config
+
     def get_env_fun(
         self, num_envs: int, continuous_actions: bool, seed: int | None, device: Any
     ) -> Callable[[], EnvBase]:
-        options = {"game": self.name.lower()} | self.config
-        copies = itertools.count()
+        options, copies = self.options, itertools.count()
 
         def make() -> EnvBase:
             # BenchMARL calls this for each copy with one seed, here or in a process of its own.
@@ -89,15 +93,16 @@ class _Tasks(Task):
 MceEnvsTask = _Tasks("MceEnvsTask", [name.upper() for name in GAMES], module=__name__)
 
 
-def experiment_config(**settings: Any) -> ExperimentConfig:
+def experiment_config(task: MceEnvsClass | None = None, /, **settings: Any) -> ExperimentConfig:
     """Return BenchMARL's default configuration, fitted to these games, with `settings` on top.
 
     It logs to CSV files only, renders nothing, and evaluates by sampling: the most likely action
-    of a shared policy sends everyone down one road. A round's payoff does not depend on the past,
-    so `gamma` is 0.
+    of a shared policy sends everyone down one road. In a repeated game a round's payoff does not
+    depend on the past, so `gamma` is 0. For a Markov game, pass its `task`: `gamma` is then 0.9.
     """
     default = ExperimentConfig.get_from_yaml()
     for name in settings:
         lookup("setting", name, vars(default))
     fitted = {"loggers": ["csv"], "render": False, "evaluation_deterministic_actions": False}
-    return replace(default, **(fitted | {"gamma": 0.0} | settings))
+    has_states = task is not None and parallel_env(**task.options).batch.dynamics.terminates
+    return replace(default, **(fitted | {"gamma": 0.9 if has_states else 0.0} | settings))

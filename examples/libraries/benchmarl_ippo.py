@@ -21,6 +21,7 @@ def train(options: dict, seed: int = 0) -> dict[str, float]:
     """Return the metrics of the evaluation episode after training."""
     task = MceEnvsClass("roads", options)
     config = experiment_config(
+        task,
         lr=1e-2,
         max_n_frames=2000,
         on_policy_collected_frames_per_batch=50,

@@ -91,6 +91,12 @@ def test_wandb_rendering_and_deterministic_evaluation_are_turned_off():
     assert experiment_config(gamma=0.9).gamma == 0.9
 
 
+def test_only_a_markov_game_is_discounted():
+    tasks = MceEnvsTask.BRAESS.get_task(), MceEnvsTask.BEACH_BAR.get_task()
+    assert [experiment_config(task).gamma for task in tasks] == [0, 0.9]
+    assert experiment_config(tasks[1], gamma=1).gamma == 1
+
+
 @pytest.mark.parametrize("algorithm", [MappoConfig, QmixConfig, IqlConfig])
 def test_an_experiment_writes_gaps_and_marl_eval_results(algorithm, tmp_path):
     settings = {}
