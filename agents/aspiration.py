@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import uniform_actions
 from mce_envs.arrays import Array
-from mce_envs.checks import check_float, check_fraction
+from mce_envs.checks import CheckedFields, Fraction, NonNegative, check_float
 
 
 @dataclass(frozen=True)
-class Aspiration(Learner):
+class Aspiration(Learner, CheckedFields):
     """Aspiration learning: stay while the cost is at most a level, which drifts towards the cost.
 
     A player needs only its own reward, and its cost is minus that. After round t it leaves for a
@@ -25,13 +25,12 @@ class Aspiration(Learner):
         level: The first level, as a cost; by default the first cost less half its size.
     """
 
-    sensitivity: float = 4.0
-    step_size: float = 0.03
+    sensitivity: NonNegative = 4.0
+    step_size: Fraction = 0.03
     level: float | None = None
 
     def __post_init__(self) -> None:
-        check_float("sensitivity", self.sensitivity, 0)
-        check_fraction("step_size", self.step_size)
+        super().__post_init__()
         if self.level is not None and check_float("level", self.level) == 0:
             raise ValueError("level must not be 0: it can at most double, so it would never rise")
 

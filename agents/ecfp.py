@@ -6,12 +6,12 @@ from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import best_of, in_proportion, logit_weights
 from mce_envs.agents.everyone import expected_payoffs, under_centroids
 from mce_envs.arrays import Array
-from mce_envs.checks import check_float, check_fraction
+from mce_envs.checks import CheckedFields, Fraction, NonNegative
 from mce_envs.observations import Centroids
 
 
 @dataclass(frozen=True)
-class ECFP(Learner):
+class ECFP(Learner, CheckedFields):
     """Empirical centroid fictitious play: a best reply to everyone playing the centroid.
 
     From Swenson, Kar and Xavier, equation 4. Under A.2 the frequencies converge to the set of
@@ -26,15 +26,10 @@ class ECFP(Learner):
         willingness: Inertia: the probability that a player replies, and does not repeat its action.
     """
 
-    smoothing: float = 0.0
-    step_size: float | None = None
-    willingness: float = 1.0
+    smoothing: NonNegative = 0.0
+    step_size: Fraction | None = None
+    willingness: Fraction = 1.0
     needs_game = True
-
-    def __post_init__(self) -> None:
-        check_float("smoothing", self.smoothing, 0)
-        check_fraction("willingness", self.willingness)
-        Centroids(self.step_size)
 
     @property
     def observation(self) -> Centroids:  # type: ignore[override]

@@ -27,11 +27,8 @@ class Experience(NamedTuple):
         mean_reward = e.full(shape, 0) if default_willingness else None
         return cls(e.full(shape, 0), mean_reward, e.full(shape, -e.xp.inf))
 
-    def updated(self, turn: Turn, best: Array, forgetting: float | None) -> "Experience":
-        """Return the experience after the last round, for regrets under `forgetting`."""
-        return self.with_tolerance(turn, best, forgetting).with_record(turn, best, forgetting)
-
     def with_tolerance(self, turn: Turn, best: Array, forgetting: float | None) -> "Experience":
+        """Return it with the last round's rounding error, for regrets under `forgetting`."""
         # A mean over rounds, since the last reward alone can be 0.
         size = abs(best) if turn.known_rewards is None else abs(best) + abs(turn.rewards)
         tolerance = running_mean(
@@ -40,6 +37,7 @@ class Experience(NamedTuple):
         return Experience(tolerance, self.mean_reward, self.record)
 
     def with_record(self, turn: Turn, best: Array, forgetting: float | None) -> "Experience":
+        """Return it with the last reward in `mean_reward` and `record`, if it keeps those."""
         if self.mean_reward is None:
             return self
         mean_reward = running_mean(self.mean_reward, turn.rewards, turn.round, forgetting)

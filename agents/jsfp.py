@@ -6,12 +6,12 @@ from mce_envs.agents.base import Learner, Seats, Turn
 from mce_envs.agents.choosing import bernoulli, one_of
 from mce_envs.agents.inertia import Experience
 from mce_envs.arrays import Array
-from mce_envs.checks import check_fraction
+from mce_envs.checks import CheckedFields, Fraction
 from mce_envs.observations import Regrets
 
 
 @dataclass(frozen=True)
-class JSFP(Learner):
+class JSFP(Learner, CheckedFields):
     """Joint strategy fictitious play: move to the action of highest regret, but not every time.
 
     From Marden, Arslan and Shamma's conference paper (2005), sections IV and V. A player keeps an
@@ -30,13 +30,8 @@ class JSFP(Learner):
         forgetting: The weight of the newest round, 0.03 in the paper; None is the plain mean.
     """
 
-    willingness: float | None = None
-    forgetting: float | None = 0.5
-
-    def __post_init__(self) -> None:
-        if self.willingness is not None:
-            check_fraction("willingness", self.willingness)
-        Regrets(self.forgetting)
+    willingness: Fraction | None = None
+    forgetting: Fraction | None = 0.5
 
     @property
     def observation(self) -> Regrets:  # type: ignore[override]
@@ -48,7 +43,8 @@ class JSFP(Learner):
     def act(self, memory: Experience, turn: Turn) -> tuple[Array, Experience]:
         e, regrets = turn.engine, turn.by_action
         best, own = e.max(regrets, 0), e.chosen(regrets, turn.actions)
-        memory = memory.updated(turn, best, self.forgetting)
+        memory = memory.with_tolerance(turn, best, self.forgetting)
+        memory = memory.with_record(turn, best, self.forgetting)
         willingness = self.willingness or memory.willingness(turn, best, own)
 
         can_gain = own < best - memory.tolerance

@@ -16,7 +16,7 @@ import numpy as np
 from pettingzoo.utils import BaseParallelWrapper
 
 import mce_envs
-from mce_envs import specs
+from mce_envs import agents
 from mce_envs.baselines.trainers import DQN, TRAINERS, trainer_class
 from mce_envs.baselines.trainers.table import ALGORITHMS
 from mce_envs.games import Game
@@ -111,7 +111,7 @@ def table(name: str, options: str = "") -> bool:
     game = make_game(name)
     ends, lowest = heading(name, game), []
     for text in (row.name + options for row in ALGORITHMS if not row.sets_tolls):
-        trainer = specs.build("trainer", text, TRAINERS)
+        trainer = agents.resolve(text)
         lowest.append(report(f"`{text}`", [train(game, trainer, seed) for seed in SEEDS], ends))
     return min(lowest) >= BAR
 

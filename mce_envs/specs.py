@@ -77,9 +77,3 @@ def made(name: str, make: Any, options: Mapping[str, Any]) -> Any:
         for key in options:
             lookup(f"option of {name}", key, parameters)
     return make(**options)
-
-
-def build(kind: str, text: str, table: Mapping[str, Any]) -> Any:
-    """Make the object that `text` names."""
-    name, options = parse(text)
-    return made(name, find(kind, name, table), options)

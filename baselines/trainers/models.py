@@ -154,9 +154,8 @@ class PerPlayerDQN(sb3.DQN):
         assert isinstance(self.action_space, spaces.Discrete)
         random = self.action_space.np_random
         explores = random.random(actions.shape) < self.exploration_rate
-        return np.where(
-            explores, random.integers(self.action_space.n, size=actions.shape), actions
-        ), state
+        uniform = random.integers(self.action_space.n, size=actions.shape)
+        return np.where(explores, uniform, actions), state
 
 
 class _LayerPerPlayer(nn.Module):

@@ -19,7 +19,7 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from mce_envs.adapters.batch import BatchEnv
-from mce_envs.agents import Learner, Seats, Turn, policy_file
+from mce_envs.agents import Learner, Turn, policy_file
 from mce_envs.agents.base import Authority, View
 from mce_envs.agents.choosing import in_proportion
 from mce_envs.agents.frozen import as_agents_see
@@ -199,9 +199,6 @@ class TrainedLearner(Learner):
     @property
     def observation(self) -> Observation:  # type: ignore[override]
         return self.trained.observation
-
-    def start(self, seats: Seats) -> _State:
-        return None
 
     def as_function(self) -> Any:
         return self.trained.probabilities

@@ -9,7 +9,7 @@ import pytest
 from pettingzoo.utils import BaseParallelWrapper
 
 import mce_envs
-from mce_envs import games, specs, tasks
+from mce_envs import agents, games, tasks
 from mce_envs.baselines.trainers import (
     DQN,
     IPPO,
@@ -56,7 +56,7 @@ def global_state():
 def test_a_trainer_follows_the_protocol_and_observes_centroid_and_id(name):
     assert isinstance(TRAINERS[name](), Trainer)
     assert TRAINERS[name]().observation == ("centroid", "id")
-    regrets = specs.build("trainer", f"{name}:observation=regrets", TRAINERS)
+    regrets = agents.resolve(f"{name}:observation=regrets")
     assert regrets.observation == ("regrets", "id")
     assert TRAINERS[name](observation=regrets.observation) == regrets
 
@@ -246,7 +246,7 @@ def test_tensorboard_holds_the_gaps_of_the_rounds_played(name, metrics, tmp_path
 )
 def test_bad_settings_are_refused_before_training(text, message):
     with pytest.raises((TypeError, ValueError), match=message):
-        specs.build("trainer", text, TRAINERS)
+        agents.resolve(text)
 
 
 def test_an_unfit_environment_is_refused():
