@@ -32,11 +32,16 @@ nav:
       - games/channel-selection.md
       - games/coordination.md
       - games/random-decomposable.md
+      - markov-games.md
+      - games/beach-bar.md
+      - games/rides.md
+      - games/evacuation.md
+      - games/charging.md
       - own-game.md
       - networks.md
       - scenarios.md
       - tolls.md
-  - Environments: [environments.md, rl.md, marl-libraries.md]
+  - Environments: [environments.md, rl.md, jax-trainers.md, marl-libraries.md]
   - Learners: [learners.md, own-learner.md, papers.md, mce-vs-nash.md]
   - Benchmarking: [tasks.md, comparing.md, leaderboard.md, cli.md, results-format.md]
   - Speed and size: [engines.md, performance.md, limits.md]

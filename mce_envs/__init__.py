@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 # A checkout without symbolic links keeps agents/ and baselines/ only beside this folder.
 if not (Path(__file__).parent / "agents").is_dir():
