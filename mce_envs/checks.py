@@ -38,7 +38,7 @@ def check_shape(name: str, shape: tuple[int, ...], wanted: tuple[int, ...], rule
         raise ValueError(f"{name} must {rule}, {sizes}; got shape {shape}")
 
 
-def check_int(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
+def check_int(name: str, value: object, low: float = 0, high: float = math.inf) -> int:
     """Return `value` as an int, if it is an integer from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, got {value!r}")
@@ -47,7 +47,7 @@ def check_int(name: str, value: Any, low: float = 0, high: float = math.inf) -> 
     return int(value)
 
 
-def check_float(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+def check_float(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` as a float, if it is a finite number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, got {value!r}")
@@ -58,21 +58,21 @@ def check_float(name: str, value: Any, low: float = -math.inf, high: float = mat
     return float(value)
 
 
-def check_fraction(name: str, value: Any) -> float:
+def check_fraction(name: str, value: float) -> float:
     """Return `value` as a float, if it is above 0 and at most 1."""
     if not 0 < check_float(name, value) <= 1:
         raise ValueError(f"{name} must be above 0 and at most 1, got {value}")
     return float(value)
 
 
-def check_positive(name: str, value: Any) -> float:
+def check_positive(name: str, value: float) -> float:
     """Return `value` as a float, if it is a finite number above 0."""
     if check_float(name, value) <= 0:
         raise ValueError(f"{name} must be above 0, got {value}")
     return float(value)
 
 
-def check_bool(name: str, value: Any) -> bool:
+def check_bool(name: str, value: object) -> bool:
     """Return `value`, if it is True or False."""
     return check_type(name, value, bool, "true or false")
 
@@ -118,7 +118,7 @@ def checked_fields(options: Any) -> dict[str, Any]:
     return values
 
 
-def check_numeric(name: str, value: Any) -> np.ndarray:
+def check_numeric(name: str, value: object) -> np.ndarray:
     """Return `value` as a NumPy array of real numbers, in its own dtype."""
     try:
         array = np.asarray(value)
@@ -131,7 +131,7 @@ def check_numeric(name: str, value: Any) -> np.ndarray:
     return array
 
 
-def check_finite(name: str, value: Any, ndim: int | None = None) -> np.ndarray:
+def check_finite(name: str, value: object, ndim: int | None = None) -> np.ndarray:
     """Return a read-only float64 copy of `value`, if all its entries are finite."""
     array = check_numeric(name, value)
     check_size(name, array.size, "use fewer players or actions")
@@ -171,7 +171,7 @@ def check_size(what: str, cells: float, advice: str, limit: int = MAX_CELLS) -> 
         )
 
 
-def lookup(kind: str, name: Any, table: Mapping[str, T]) -> T:
+def lookup(kind: str, name: object, table: Mapping[str, T]) -> T:
     """Return `table[name]`; for an unknown name, suggest the nearest."""
     if not isinstance(name, str):
         raise TypeError(f"{kind} must be a name such as {next(iter(table))!r}, got {name!r:.60}")
@@ -189,7 +189,7 @@ class Fixed(Generic[T]):
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __set__(self, instance: Any, value: T) -> None:
+    def __set__(self, instance: object, value: T) -> None:
         if self._name in vars(instance):
             raise AttributeError(
                 f"{self._name} cannot be changed; build a new {type(instance).__name__}"
@@ -198,7 +198,7 @@ class Fixed(Generic[T]):
 
     if TYPE_CHECKING:  # without `__get__`, reading costs no Python call
 
-        def __get__(self, instance: Any, owner: type) -> T: ...
+        def __get__(self, instance: object, owner: type) -> T: ...
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -112,15 +112,16 @@ class Scenario:
 
     def payoff_spread(self) -> float:
         """Return a bound on what a player can gain or lose by switching alone."""
-        return max(game.payoff_spread() for game in self._extremes)
+        return max(game.payoff_spread() for game in self._dearest_levels)
 
     def largest_payoff(self) -> float:
         """Return a bound on the size of any payoff, with tolls or without."""
-        untolled = [game.without_transfers() for game in self._extremes if game.params.tolls]
-        return max(game.largest_payoff() for game in (*self._extremes, *untolled))
+        untolled = [game.without_transfers() for game in self._dearest_levels if game.params.tolls]
+        return max(game.largest_payoff() for game in (*self._dearest_levels, *untolled))
 
     @cached_property
-    def _extremes(self) -> Sequence[Game]:
+    def _dearest_levels(self) -> Sequence[Game]:
+        """The levels under the largest factor and extra that the changes can bring."""
         if not self.changes:
             return self.levels
         factor, extra = (np.full((1, 1, 1), x) for x in (self.largest_factor, self.largest_extra))
@@ -218,7 +219,7 @@ class TolledScenario(Scenario):
 
     def largest_cost(self) -> float:
         """Return a bound on the size of any payoff, and of any resource's cost without tolls."""
-        games = [cast(CongestionGame, game).without_transfers() for game in self._extremes]
+        games = [cast(CongestionGame, game).without_transfers() for game in self._dearest_levels]
         return max(self.largest_payoff(), *(float(game.largest_costs().max()) for game in games))
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mce_envs.arrays import NUMPY, Array, Engine, Incidence, engine_of
 from mce_envs.checks import MAX_ACTIONS, MAX_PLAYERS, check_int, check_shape, check_size, check_type
@@ -155,17 +156,17 @@ class Game(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.n_players} players, {self.n_actions} actions>"
 
-    def payoffs(self, actions: Any) -> Array:
+    def payoffs(self, actions: ArrayLike) -> Array:
         """Return each player's payoff u_i(y), (..., n), for the joint action y, (..., n)."""
         return self.on_actions(lambda e, game, y: Outcome(e, game, y).payoffs, actions)
 
-    def deviation_payoffs(self, actions: Any) -> Array:
+    def deviation_payoffs(self, actions: ArrayLike) -> Array:
         """Return u_i(a, y_-i), (..., n, m): what i would get if it alone switched to a."""
         return self.on_actions(
             lambda e, game, y: e.permute(Outcome(e, game, y).deviations, (1, 2, 0)), actions
         )
 
-    def expected_payoffs(self, profile: Any) -> Array:
+    def expected_payoffs(self, profile: ArrayLike) -> Array:
         """Return U_i(a, profile), (..., n, m): i's exact expected payoff for action a.
 
         The others draw independently from their rows of `profile`, (..., n, m).
@@ -174,11 +175,11 @@ class Game(ABC):
             lambda e, game, q: e.permute(game.expected_under(e, q), (1, 2, 0)), profile
         )
 
-    def potential(self, actions: Any) -> Array:
+    def potential(self, actions: ArrayLike) -> Array:
         """Return the potential, (...): it rises by exactly a lone deviator's gain."""
         return self.on_actions(lambda e, game, y: Outcome(e, game, y).potential(), actions)
 
-    def welfare(self, actions: Any) -> Array:
+    def welfare(self, actions: ArrayLike) -> Array:
         """Return the mean payoff per player, (...). Tolls are transfers, and are left out."""
         return self.on_actions(lambda e, game, y: Outcome(e, game, y).welfare, actions)
 

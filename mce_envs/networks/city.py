@@ -85,19 +85,19 @@ class Conditions:
     marginal: Floats
 
     @property
-    def calm(self) -> LinkCosts:
+    def base(self) -> LinkCosts:
         """The costs before any change."""
         return self.city.network.costs
 
     def for_assignment(self) -> LinkCosts:
         """Return the changed costs without tolls. The assignment takes a negative one as 0."""
-        calm, factor = self.calm, np.minimum(self.factor, _MAX_FACTOR)
-        fixed = np.maximum(factor * calm.fixed + self.extra, 0)
-        return replace(calm, fixed=fixed, delay=factor * calm.delay)
+        base, factor = self.base, np.minimum(self.factor, _MAX_FACTOR)
+        fixed = np.maximum(factor * base.fixed + self.extra, 0)
+        return replace(base, fixed=fixed, delay=factor * base.delay)
 
     def costs(self, flows: Floats | float) -> Floats:
         """Return each link's cost to one vehicle, without tolls."""
-        return self.factor * self.calm(flows) + self.extra
+        return self.factor * self.base(flows) + self.extra
 
     def tolls(self, flows: Floats) -> Floats:
         """Return each link's toll for one vehicle, in money."""
@@ -105,7 +105,7 @@ class Conditions:
 
     def beckmann(self, flows: Floats, fixed_tolls: float) -> float:
         """Return the Beckmann objective, which leaves all tolls out."""
-        return float(flows @ (self.factor * self.calm.averaged()(flows) + self.extra))
+        return float(flows @ (self.factor * self.base.averaged()(flows) + self.extra))
 
     def wardrop_gap(self, flows: Floats, fixed_tolls: float) -> float:
         """Return the average excess cost; `fixed_tolls` is their mean cost to a player."""
@@ -122,7 +122,7 @@ class Conditions:
             return 0.0
         step = self.city.vehicles_per_player
         others = np.maximum(flows - step, 0)
-        return self.marginal * self.factor * others / step * (self.calm(flows) - self.calm(others))
+        return self.marginal * self.factor * others / step * (self.base(flows) - self.base(others))
 
 
 def _least_costs(

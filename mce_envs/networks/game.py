@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mce_envs import atomic, checks
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
@@ -159,18 +160,18 @@ class NetworkGame(CongestionGame):
         routes = extended(usual, found, city)
         return [level._on_routes(routes) for level in levels], usual.n_actions
 
-    def link_flows(self, actions: Any) -> Array:
+    def link_flows(self, actions: ArrayLike) -> Array:
         """Return the vehicles on each link, (..., links), in the order of the input."""
         return self.loads(actions) * self.vehicles_per_player
 
-    def beckmann(self, actions: Any) -> Array:
+    def beckmann(self, actions: ArrayLike) -> Array:
         """Return the Beckmann objective, (...): the sum over links of ∫ cost, from 0 to the flow.
 
         The continuous equilibrium minimises it. The tolls of `with_tolls` are left out.
         """
         return self.on_actions(lambda *y: _on_host(Conditions.beckmann, Outcome(*y)), actions)
 
-    def wardrop_gap(self, actions: Any) -> Array:
+    def wardrop_gap(self, actions: ArrayLike) -> Array:
         """Return the average excess cost, (...), in the unit of the link costs.
 
         That is the mean over players of their route's cost minus the cost of their shortest path
@@ -178,7 +179,9 @@ class NetworkGame(CongestionGame):
         """
         return self.on_actions(lambda *y: _on_host(Conditions.wardrop_gap, Outcome(*y)), actions)
 
-    def link_table(self, actions: Any = None, *, flows: Any = None) -> pd.DataFrame:
+    def link_table(
+        self, actions: ArrayLike | None = None, *, flows: ArrayLike | None = None
+    ) -> pd.DataFrame:
         """Return one row per link; with a joint action, also `flow`, `cost`, `toll` and `revenue`.
 
         `flows`, such as a row of `Run.link_flows`, can stand in for the joint action. Costs follow
@@ -227,7 +230,7 @@ class NetworkGame(CongestionGame):
         table = self._pair_table(routes.population_of_route).rename_axis("route")
         return table.assign(action=routes.action_of_route, nodes=all_nodes, links=all_links)
 
-    def player_table(self, actions: Any = None) -> pd.DataFrame:
+    def player_table(self, actions: ArrayLike | None = None) -> pd.DataFrame:
         """Return one row per player; with a joint action, also `route`, `payoff`, `cost`, `toll`.
 
         `pair` and `route` refer to `route_table`. `payoff` is -`cost` - `toll` / `value_of_time`.
@@ -237,28 +240,28 @@ class NetworkGame(CongestionGame):
         table["value_of_time"] = self.values_of_time
         if actions is None:
             return table
-        actions = self._one(actions)
+        actions = self._joint_action(actions)
         links, chosen = self.link_table(actions), (actions.astype(np.int64), self.population_of)
         table["route"], table["payoff"] = self.route_sets.route_of[chosen], self.payoffs(actions)
         for name in ("cost", "toll"):
             table[name] = self.route_sets.sums(links[name].to_numpy())[chosen]
         return table.assign(revenue=table["toll"] * self.vehicles_per_player)
 
-    def write_flows(self, path: FilePath, actions: Any) -> None:
+    def write_flows(self, path: FilePath, actions: ArrayLike) -> None:
         """Write the flow and the cost of each link under one joint action as a TNTP flow file."""
         header = {"init_node": "From", "term_node": "To", "flow": "Volume", "cost": "Cost"}
-        table = self.link_table(self._one(actions))[list(header)].rename(columns=header)
+        table = self.link_table(self._joint_action(actions))[list(header)].rename(columns=header)
         for end in ("From", "To"):  # a spreadsheet would run such a name as a formula
             table[end] = table[end].replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
         atomic.save(path, table.to_csv(sep="\t", index=False, lineterminator="\n").encode())
 
     def plot(
         self,
-        actions: Any = None,
+        actions: ArrayLike | None = None,
         nodes: NodesLike | None = None,
         ax: "Axes | None" = None,
         *,
-        flows: Any = None,
+        flows: ArrayLike | None = None,
     ) -> "Figure":
         """Return a matplotlib figure of the links under one joint action, coloured by congestion.
 
@@ -299,7 +302,7 @@ class NetworkGame(CongestionGame):
     def _names(self, nodes: Ints) -> pd.Series:
         return pd.Series(self._network.nodes).take(nodes).reset_index(drop=True)
 
-    def _row(self, name: str, given: Any) -> int:
+    def _row(self, name: str, given: object) -> int:
         """Return a link's number, unless the user may have meant another link's `link_id`."""
         number = checks.check_int(name, given)
         if (with_id := self._network.labelled("link_id", number)) not in ([], [number]):
@@ -310,7 +313,7 @@ class NetworkGame(CongestionGame):
             )
         return checks.check_int(name, number, 0, self.n_resources - 1)
 
-    def _is_link(self, start: Any, end: Any) -> bool:
+    def _is_link(self, start: object, end: object) -> bool:
         try:
             return bool(self.resource_numbers("", (start, end)))
         except (TypeError, ValueError):
@@ -339,13 +342,13 @@ class NetworkGame(CongestionGame):
         if (actions is None) == (flows is None):
             raise TypeError("give either actions or flows")
         if flows is None:
-            return np.asarray(self.link_flows(self._one(actions)))
+            return np.asarray(self.link_flows(self._joint_action(actions)))
         flows = checks.check_finite("flows", _one_row("flows", flows, "row", self.n_resources))
         if flows.min() < 0:
             raise ValueError(f"flows must not be negative, got {flows.min()}")
         return flows
 
-    def _one(self, actions: Any) -> np.ndarray:
+    def _joint_action(self, actions: ArrayLike | None) -> np.ndarray:
         return _one_row("actions", actions, "joint action", self.n_players)
 
 

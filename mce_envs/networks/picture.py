@@ -27,7 +27,7 @@ _NAMED_UP_TO = 40  # nodes
 def draw(
     conditions: Conditions, flows: Floats, nodes: NodesLike | None, axes: Axes | None
 ) -> Figure:
-    """Draw the links, coloured by cost over calm free-flow cost and as wide as their flow."""
+    """Draw the links, coloured by cost over unchanged free-flow cost and as wide as their flow."""
     if axes is None:
         axes = Figure(figsize=(7, 6), layout="constrained").add_subplot()
     check_type("ax", axes, Axes, "matplotlib axes")
@@ -36,9 +36,9 @@ def draw(
     ends = places[np.column_stack([network.tails, network.heads])]
     widest = 4.0 if len(network.nodes) <= _NAMED_UP_TO else 2.5
     widths = widest * flows / (flows.max() or 1)
-    costs, calm = conditions.costs(flows), conditions.calm
+    costs, base = conditions.costs(flows), conditions.base
     is_changed = (conditions.factor != 1) | (conditions.extra != 0) | (conditions.closed != 0)
-    slowdown = np.where(conditions.closed, np.nan, slowdowns(costs, calm(0.0)))
+    slowdown = np.where(conditions.closed, np.nan, slowdowns(costs, base(0.0)))
     lines = draw_links(axes, ends, widths, slowdown, is_changed)
     if len(network.nodes) <= _NAMED_UP_TO:
         circle = {"boxstyle": "circle", "facecolor": "white", "edgecolor": "0.6"}

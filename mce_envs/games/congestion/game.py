@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mce_envs import checks
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
@@ -184,7 +185,7 @@ class CongestionGame(Game):
                 tolls[number] = checks.check_float(f"amounts[{resource!r}]", toll)
         return [tolls.get(number, 0.0) for number in range(self.n_resources)]
 
-    def loads(self, actions: Any) -> Array:
+    def loads(self, actions: ArrayLike) -> Array:
         """Return the number of players on each resource, (..., resources)."""
         return self.on_actions(lambda e, g, y: g.loads_of(e, Choices(e, g, y).counts), actions)
 
@@ -199,7 +200,7 @@ class CongestionGame(Game):
         """
         return changed(self.params.effects, self.params.common.now_and_joined(e, loads))
 
-    def resource_costs(self, actions: Any) -> Array:
+    def resource_costs(self, actions: ArrayLike) -> Array:
         """Return what each resource costs a user, tolls included, (..., resources).
 
         For an empty resource that is what it would cost its first user. Fixed tolls count at the
