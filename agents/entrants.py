@@ -3,11 +3,12 @@
 Only this file looks at which attributes an object has. All later code relies on those classes.
 """
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn, Self
 
 from mce_envs import specs
 from mce_envs.agents.base import Authority, Entrant, Learner, Seats, Trainer, Turn, draws_of
@@ -127,11 +128,17 @@ def _from_spec(text: str, observation: Observation, for_authority: bool) -> Entr
     found = specs.find("authority" if for_authority else "learner", name, table)
     parameters = inspect.signature(found).parameters if callable(found) else {}
     # A function that needs an argument is a policy, and one that needs none builds an entrant.
-    needs_arguments = any(one.default is one.empty for one in parameters.values())
+    needs_arguments = any(
+        one.default is one.empty and one.kind is not one.VAR_KEYWORD for one in parameters.values()
+    )
     if needs_arguments and not options and not isinstance(found, type):
         return _from_object(found, observation, for_authority)
     impairments = {x: options.pop(x) for x in {"noise", "delay"} & (options.keys() - parameters)}
     entrant = _from_object(specs.made(name, found, options), observation, for_authority)
+    if impairments and not isinstance(entrant, Learner):  # then they are options like any other
+        return _from_object(
+            specs.made(name, found, options | impairments), observation, for_authority
+        )
     return Impaired(entrant, **impairments) if impairments else entrant
 
 
@@ -145,6 +152,8 @@ def _from_object(source: Any, observation: Observation, for_authority: bool) -> 
         raise TypeError(f"expected an object, not a class: write {source.__name__}()")
     if has("as_learner"):  # a trained policy, whose own `act` has another meaning
         return source.as_learner()
+    if has("init", "act", "update"):
+        return CompiledTrainer(source)
     if has("observation", "start", "act"):
         return OwnLearner(source)
     if has("predict", "action_space"):
@@ -153,6 +162,8 @@ def _from_object(source: Any, observation: Observation, for_authority: bool) -> 
         return OwnTrainer(source)
     if callable(source):
         return FrozenAuthority(source) if for_authority else Frozen(source, observation)
+    if has("act") and (has("init") or has("update")):
+        raise TypeError(f"the trainer {type(source).__name__} needs `init`, `act` and `update`")
     if has("train"):
         raise TypeError(
             f"the trainer {type(source).__name__} needs an attribute `observation`; "
@@ -172,15 +183,33 @@ class OwnTrainer(Trainer):
     """A user's object that follows the protocol of trainers."""
 
     def __init__(self, trainer: Any) -> None:
-        self.trainer, self.observation = trainer, trainer.observation
-        self.n_games = getattr(trainer, "n_games", None)
+        self.trainer, self.observation = trainer, getattr(trainer, "observation", None)
+        self.n_games = getattr(trainer, "n_games", self.n_games)
 
     @property
     def original(self) -> object:
         return self.trainer
 
+    def in_task(self, task: Any, budget: int) -> Self:
+        if not hasattr(self.trainer, "in_task"):
+            return self
+        if (fitted := copy.deepcopy(self.trainer).in_task(task, budget)) is None:
+            raise TypeError(f"{type(self.trainer).__name__}.in_task must return the trainer")
+        return type(self)(fitted)
+
     def train(self, env: Any, seed: int, rounds: int) -> Any:
         return self.trainer.train(env, seed, rounds)
+
+
+class CompiledTrainer(OwnTrainer):
+    """An object with the pure JAX functions `init`, `act` and `update`; `tasks.train` runs them."""
+
+    n_games = 1
+    sets_tolls = False
+
+    def train(self, env: Any, seed: int, rounds: int) -> NoReturn:
+        name = type(self.trainer).__name__
+        raise TypeError(f"{name} trains on tasks only; `tasks.Task` makes one of your own games")
 
 
 class OwnLearner(Learner):

@@ -15,7 +15,7 @@ from mce_envs.agents.choosing import in_proportion, logit_weights, tiny
 from mce_envs.arrays import Array, Engine
 from mce_envs.checks import check_size, lookup
 from mce_envs.observations import Part, Regrets, parts_of
-from mce_envs.statistics import running_mean
+from mce_envs.statistics import Count, running_mean
 
 _SHIPPED = Path(__file__).with_name("rules")
 _PARTS: dict[str, str | Part] = {
@@ -41,6 +41,22 @@ class RuleMemory(NamedTuple):
     visits: Array
 
 
+class LastRound(NamedTuple):
+    """What the players learn from a round. At the reset, `played` and `rewards` are zeros.
+
+    Attributes:
+        number: How many rounds are played; 1 at the reset too.
+        played: Their actions, one-hot, (m, games, k).
+        rewards: (games, k).
+        observed: The `observed_parts`, (parts · m, games, k).
+    """
+
+    number: Count
+    played: Array
+    rewards: Array
+    observed: Array
+
+
 def observed_parts(inputs: tuple[str, ...]) -> tuple[Part, ...]:
     """Return the observation of a rule that reads `inputs`."""
     return parts_of([_PARTS[name] for name in inputs if name in _PARTS])
@@ -51,28 +67,29 @@ def chooses_first_actions(inputs: tuple[str, ...]) -> bool:
     return "preferences" in inputs
 
 
-def first_memory(seats: Seats, units: int) -> RuleMemory:
+def _reads_rewards(inputs: tuple[str, ...]) -> bool:
+    return "rewards" in inputs or "regrets" in inputs  # the rewards' size scales the regrets
+
+
+def first_memory(e: Engine, units: int, m: int, n_games: int, k: int) -> RuleMemory:
     """Return the memory before round 1."""
-    e, (n_games, k), m = seats.engine, seats.shape, seats.game.n_actions
     check_size("the network's cells", 2 * units * m * n_games * k, "play fewer games at once")
     shapes = (units, m, n_games, k), (n_games, k), (n_games, k), (m, n_games, k), (m, n_games, k)
     return RuleMemory(*(e.full(shape, 0) for shape in shapes))
 
 
-def features(inputs: tuple[str, ...], memory: RuleMemory, turn: Turn) -> tuple[Array, RuleMemory]:
+def features(
+    e: Engine, inputs: tuple[str, ...], memory: RuleMemory, last: LastRound
+) -> tuple[Array, RuleMemory]:
     """Return each action's features, (features, m, games, k), and the memory after them.
 
     Rewards and regrets are squashed relative to the rewards' size, so their unit does not matter.
     """
-    e, xp, t, m = turn.engine, turn.engine.xp, turn.round, turn.seats.game.n_actions
+    xp, t, played, m = e.xp, last.number, last.played, len(last.played)
     cells, mean_reward, scale, values, visits = memory
     observed = [name for name in inputs if name in _PARTS]
-    seen = {name: turn.by_action[i * m : (i + 1) * m] for i, name in enumerate(observed)}
-    if isinstance(t, int) and t == 0:  # nothing is played yet
-        t, played, rewards = 1, 0 * visits, 0 * scale
-    else:
-        played = e.astype(e.one_hot(turn.actions, m), e.real)
-        rewards = turn.rewards if {"rewards", "regrets"} & {*inputs} else 0 * scale
+    seen = {name: last.observed[i * m : (i + 1) * m] for i, name in enumerate(observed)}
+    rewards = last.rewards if _reads_rewards(inputs) else 0 * scale
     scale = running_mean(scale, abs(rewards), t, 0.2)
     rows = [played, played / t, played * (t / (t + 16))]
 
@@ -104,14 +121,18 @@ def features(inputs: tuple[str, ...], memory: RuleMemory, turn: Turn) -> tuple[A
 
 
 def logits(
-    inputs: tuple[str, ...], weights: Mapping[str, Array], memory: RuleMemory, turn: Turn
+    e: Engine,
+    inputs: tuple[str, ...],
+    weights: Mapping[str, Array],
+    memory: RuleMemory,
+    last: LastRound,
 ) -> tuple[Array, RuleMemory]:
     """Return the logits of the next actions, (m, games, k), and the next memory.
 
     Each action has one gated cell, which is fed its features and the mean of the player's cells.
     All actions and players share the weights, so these fit any m and n.
     """
-    e, (x, memory) = turn.engine, features(inputs, memory, turn)
+    x, memory = features(e, inputs, memory, last)
     cells, (units, m) = memory.cells, memory.cells.shape[:2]
     common = _times(weights["from_mean_cell"], e.sum(cells, 1) / m) + weights["bias"][:, None, None]
     own = _times(weights["from_features"], x) + _times(weights["from_cell"], cells)
@@ -168,13 +189,20 @@ class Learned(Learner):
     def start(self, seats: Seats) -> RuleMemory:
         if self.rule is None:
             raise ValueError("outside a task, write learned:task=NAME or learned:path=FILE")
-        return first_memory(seats, len(self.rule.weights["cell_to_logit"]))
+        units = len(self.rule.weights["cell_to_logit"])
+        return first_memory(seats.engine, units, seats.game.n_actions, *seats.shape)
 
     def act(self, memory: RuleMemory, turn: Turn) -> tuple[Array, RuleMemory]:
         assert self.rule is not None
-        e = turn.engine
+        e, inputs = turn.engine, self.rule.inputs
         weights = {name: e.constant(x) for name, x in self.rule.weights.items()}
-        values, memory = logits(self.rule.inputs, weights, memory, turn)
+        if isinstance(turn.round, int) and turn.round == 0:
+            last = LastRound(1, 0 * memory.visits, 0 * memory.scale, turn.by_action)
+        else:
+            played = e.astype(e.one_hot(turn.actions, len(memory.visits)), e.real)
+            rewards = turn.rewards if _reads_rewards(inputs) else None
+            last = LastRound(turn.round, played, rewards, turn.by_action)
+        values, memory = logits(e, inputs, weights, memory, last)
         return in_proportion(e, logit_weights(e, values, 1.0), turn.random[0]), memory
 
 

@@ -275,11 +275,12 @@ def train(
 ) -> None:
     """Train the rule `learned` on a task. The same command resumes after a stop."""
     given = {name: value for name, value in locals().items() if value is not None}
+    checks.require("flax", "train")
     checks.require("optax", "train")
     from mce_envs.baselines.trainers import learned
 
     names = given.keys() - {"task", "out", "tensorboard"}
-    settings, rows = learned.Settings(**{name: given[name] for name in names}), []
+    settings, rows = learned.RuleSettings(**{name: given[name] for name in names}), []
     with terminal.progress_bar("updates", settings.updates) as progress:
 
         def note(updates: int, means: dict[str, float]) -> None:

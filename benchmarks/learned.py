@@ -41,7 +41,7 @@ def train(folder: Path, names: list[str] | None) -> None:
     for ending, seed, task in sorted(runs):
         out, start = folder / f"{task}-{seed}{ending}.safetensors", time.process_time()
         if not out.exists():
-            learned.train(task, out, learned.Settings(seed, **variants(task)[ending]))
+            learned.train(task, out, learned.RuleSettings(seed=seed, **variants(task)[ending]))
             print(f"{out.name}: {time.process_time() - start:.1f} s", flush=True)
 
 

@@ -21,7 +21,7 @@ TASK, SEEDS, UPDATES = "settle", range(5), (25, 50, 100, 200, 400, 800, 1600)
 def seconds_per_update(folder: Path) -> float:
     """Return the time of an update that is already compiled."""
     marks = []
-    settings = learned.Settings(updates=200)
+    settings = learned.RuleSettings(updates=200)
     learned.train(
         TASK,
         folder / "timed.safetensors",
@@ -40,7 +40,9 @@ def race(seed: int, folder: Path) -> tuple[float, float, int]:
     goal = tasks.evaluate(TASK, policy, seed=seed).score
     for updates in UPDATES:
         start = time.process_time()
-        rule = learned.train(TASK, folder / f"{seed}-{updates}", learned.Settings(seed, updates))
+        rule = learned.train(
+            TASK, folder / f"{seed}-{updates}", learned.RuleSettings(seed=seed, updates=updates)
+        )
         ours = time.process_time() - start
         if (score := tasks.evaluate(TASK, rule, seed=seed).score) >= goal:
             print(f"seed {seed}: PPO {goal:.3f} in {theirs:.1f} s;", end=" ")

@@ -56,7 +56,7 @@ def _trainers() -> Any:
     return trainers
 
 
-agents.entrants.register(lambda: _trainers().TRAINERS)
+agents.entrants.register(lambda: _trainers().TRAINERS | _trainers().COMPILED_TRAINERS)
 agents.entrants.register(lambda: _trainers().TOLL_TRAINERS, for_authority=True)
 agents.entrants.register_models(lambda *arguments: _trainers().model_entrant(*arguments))
 

@@ -42,7 +42,7 @@ _SOURCE_SUFFIXES = (".py", ".safetensors")
 RULES: dict[str, Any] = agents.LEARNERS | AUTHORITIES | {"mirror_descent": agents.MirrorDescent}
 """The built-in entrants that are not trained, by name."""
 
-_TRAINERS_PACKAGES = ("stable-baselines3", "sb3-contrib", "torch", "jax")
+_TRAINERS_PACKAGES = ("stable-baselines3", "sb3-contrib", "torch", "jax", "flax", "optax")
 _OTHER_PACKAGES = ("numpy", "scipy", "pandas", "matplotlib", "pettingzoo", "gymnasium", "joblib")
 _SIGHTS = {
     "Frequencies": "everyone's play",

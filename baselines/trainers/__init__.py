@@ -113,6 +113,24 @@ PPO, RecurrentPPO, IPPO = TRAINERS["ppo"], TRAINERS["recurrent_ppo"], TRAINERS["
 A2C, DQN = TRAINERS["a2c"], TRAINERS["dqn"]
 
 
+# The compiled trainers, each by its module and class. They load JAX only when one is made.
+_COMPILED = {
+    "jax_ippo": ("jax_ippo", "JaxIPPO"),
+    "jax_mappo": ("jax_mappo", "JaxMAPPO"),
+    "jax_pqn": ("jax_pqn", "JaxPQN"),
+    "learned_rule": ("learned", "LearnedRule"),
+}
+
+
+def _compiled(module: str, name: str, /, **settings: Any) -> Any:
+    return getattr(checks.require(f"{__name__}.{module}", "train"), name)(**settings)
+
+
+COMPILED_TRAINERS = {
+    name: functools.partial(_compiled, *place) for name, place in _COMPILED.items()
+}
+
+
 def import_sb3() -> None:
     """Load SB3, sb3-contrib and torch, which takes seconds, or say which extra brings them."""
     checks.require("sb3_contrib", "rl")
@@ -133,8 +151,10 @@ def model_entrant(model: Any, observation: Observation, for_authority: bool) -> 
     )
 
 
-def load(path: policy_file.FilePath) -> Any:
+def load(path: policy_file.FilePath, trainer: Any = None) -> Any:
     """Return the trained policy that its `save` wrote. No code runs from such a file.
+
+    So the policy of a compiled trainer of your own needs that `trainer` again, for its code.
 
     The zip files of releases 0.1.0 and 0.2.0 open too. They hold pickles, so load only those that
     you trust. A file named `*.safetensors` is never taken for one.
@@ -143,6 +163,12 @@ def load(path: policy_file.FilePath) -> Any:
     with path.open("rb") as file:
         is_zip = file.read(4) == b"PK\x03\x04" and path.suffix != ".safetensors"
     kind = "sb3" if is_zip else policy_file.kind_of(path)
+    if kind == "compiled":
+        checks.require("jax", "jax")
+        from mce_envs.tasks import compiled
+
+        shipped = {place[1]: COMPILED_TRAINERS[name] for name, place in _COMPILED.items()}
+        return compiled.load(path, trainer, shipped)
     if kind != "sb3":
         raise ValueError(f"{path} holds a policy of the unknown kind {kind!r:.40}")
     import_sb3()

@@ -1,96 +1,167 @@
-"""Train the rule `learned` by policy gradient, with the environment inside the `jit`.
+"""Training the network of the rule `learned`, by plain policy gradient on the agents' rewards."""
 
-All agents play one network. It learns from their rewards alone, on the task's split "train".
-"""
-
+import copy
 import dataclasses
-import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
+from pydantic import Field, SkipValidation
 
 from mce_envs import __version__, checks, tasks
-from mce_envs.agents import Seats, Turn, learned, rule_file
+from mce_envs.agents import learned, rule_file
 from mce_envs.arrays import Array, get_engine
-from mce_envs.arrays.sampling import in_proportion, uniform_actions
-from mce_envs.baselines.trainers.checkpoints import SavedTraining
-from mce_envs.core.dynamics import Dynamics, State
-from mce_envs.core.options import make_dynamics
-from mce_envs.core.rng import Draws
+from mce_envs.baselines.trainers import jax_blocks as blocks
+from mce_envs.baselines.validation import Count, Fraction, Integer, Probability, validated
 from mce_envs.games import DecomposableGame
-from mce_envs.observations import Regrets
+from mce_envs.observations import Observation
+from mce_envs.tasks.compiled import TrainingSizes, Trajectories, Tree
 
 Weights = dict[str, Array]
 FilePath = str | os.PathLike[str]
 
-_UPDATES_PER_SAVE = 50
+_JAX = get_engine("jax", None, "float32")
 # With payoffs only, an action also buys information, which pays until the episode ends.
 _DISCOUNTS = {"regrets": 0.7, "payoff": 0.98, "centroid": 0.0}
 _STEERING_DISCOUNT = 0.9  # the drivers take some rounds to answer a fleet's move
+# Under these first deviations, play is nearly uniform. The other weights start at 0.
+_GAINS = {"from_features": 0.7, "from_cell": 0.3, "from_mean_cell": 0.3, "cell_to_logit": 0.05}
 
 
-@dataclass(frozen=True)
-class Settings:
-    """All that decides the trained weights, beside the task.
+@validated
+class LearnedRule:
+    """The compiled trainer `learned_rule`. All agents play one network.
 
-    Args:
-        seed: It draws the first weights and every episode.
-        updates: The number of gradient steps.
-        n_games: The episodes in each of them.
+    Attributes:
+        n_games: The episodes in each update; at least 2, between which shared rewards are compared.
         units: The size of each action's cell.
-        learning_rate: Adam's first rate, which falls to 0 along a cosine.
+        learning_rate: Adam's first rate, which falls linearly to 0.
         discount: The weight of a reward one round later; by default it suits the task's feedback.
         blind: Whether to withhold the feedback and the rewards from the network's inputs.
         without: Single inputs to withhold: "rewards", "regrets", "centroid" or "preferences".
     """
 
-    seed: int = 0
-    updates: int = 1600
-    n_games: int = 4
-    units: int = 8
-    learning_rate: float = 0.02
-    discount: float | None = None
+    n_games: Annotated[Count, Field(ge=2)] = 4
+    units: Annotated[Count, Field(le=rule_file.MAX_UNITS)] = 8
+    learning_rate: Fraction = 0.02
+    discount: Probability | None = None
     blind: bool = False
-    without: Sequence[str] = ()
+    without: SkipValidation[Sequence[str]] = ()
+
+    # What `in_task` finds out. `populations` is each agent's, or () if they share a payoff.
+    inputs: ClassVar[tuple[str, ...]]
+    observation: ClassVar[Observation]
+    n_actions: ClassVar[int]
+    populations: ClassVar[tuple[int, ...]]
 
     def __post_init__(self) -> None:
-        checks.check_int("seed", self.seed, 0, 2**32 - 1)
-        checks.check_int("updates", self.updates, 1, 10**9)
-        checks.check_int("n_games", self.n_games, 2)  # shared rewards are compared between games
-        checks.check_int("units", self.units, 1, rule_file.MAX_UNITS)
-        checks.check_fraction("learning_rate", self.learning_rate)
-        if self.discount is not None:
-            checks.check_float("discount", self.discount, 0, 1)
-        checks.check_bool("blind", self.blind)
         vars(self)["without"] = tuple(checks.check_list("without", self.without, "inputs"))
 
+    def in_task(self, task: tasks.Task, budget: int) -> Self:
+        if task.feedback not in _DISCOUNTS:
+            raise tasks.FeedbackError(
+                f"learned is a rule for the players of a repeated game, and {task.id} has none; "
+                f"train that with mce-envs compare --task {task.name} --learner ppo"
+            )
+        game, seats, fitted = task.scenario("train").stacked, blocks.seats_of(task), copy.copy(self)
+        cells = 2 * self.units * task.rounds * self.n_games * game.cells()
+        checks.check_size("an update's gradient", cells, "use fewer games or units")
+        inputs = self._inputs(task)
+        discount = _STEERING_DISCOUNT if task.score == "welfare" else _DISCOUNTS[task.feedback]
+        shares = blocks.has_team_reward(task) or isinstance(game, DecomposableGame)
+        vars(fitted).update(
+            discount=discount if self.discount is None else self.discount,
+            inputs=inputs,
+            observation=(*learned.observed_parts(inputs), "last_action", "reward"),
+            n_actions=game.n_actions,
+            populations=() if shares else tuple(game.population_of[seats].tolist()),
+        )
+        return fitted
 
-class Trajectories(NamedTuple):
-    """The agents' rewards and their actions' log-probabilities, and the metrics at the end."""
+    def _inputs(self, task: tasks.Task) -> tuple[str, ...]:
+        """Return what the task allows the network to read, less what the settings withhold."""
+        allowed = {"rewards", task.feedback} & set(rule_file.INPUTS)
+        withheld = {*self.without, *(allowed if self.blind else ())}
+        if task.scenario("train").stacked.params.without_tolls().own_payoffs is not None:
+            allowed.add("preferences")
+        inputs = [name for name in rule_file.INPUTS if name in allowed]
+        for name in self.without:
+            checks.lookup(f"input in {task.name}", name, dict.fromkeys(inputs))
+        return tuple(name for name in inputs if name not in withheld)
 
-    rewards: Array  # (rounds, games, k)
-    log_probabilities: Array
-    metrics: dict[str, Array]
+    def init(self, key: Array, sizes: TrainingSizes) -> tuple[Weights, Tree]:
+        random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        weights = {
+            name: jnp.asarray(random.normal(0, _GAINS.get(name, 0) / shape[-1] ** 0.5, shape))
+            for name, shape in rule_file.weight_shapes(self.inputs, self.units).items()
+        }
+        adam = blocks.Adam.create(weights, self.learning_rate, sizes.updates)
+        return weights, (adam, self.discount)
+
+    def first_memory(self, weights: Weights, rows: tuple[int, int] = (1, 1)) -> Tree:
+        return 0.0, learned.first_memory(_JAX, self.units, self.n_actions, *rows)
+
+    def act(self, weights: Weights, memory: Tree, observation: Array) -> tuple[Array, Tree]:
+        memory, logits = self._step(weights, memory, observation[:, None, None])
+        return logits[:, 0, 0], memory
+
+    def _step(self, weights: Weights, memory: Tree, seen: Array) -> tuple[Tree, Array]:
+        """Return the next memory and the logits, (m, games, k), after `seen` (d, games, k)."""
+        (t, before), m = memory, self.n_actions
+        last = learned.LastRound(jnp.maximum(t, 1), seen[-1 - m : -1], seen[-1], seen[: -1 - m])
+        logits, after = learned.logits(_JAX, self.inputs, weights, before, last)
+        if not learned.chooses_first_actions(self.inputs):  # it starts uniformly, as learners do
+            logits *= t > 0
+            after = after._replace(cells=after.cells * (t > 0))
+        return (t + 1, after), logits
+
+    def update(self, key: Array, weights: Weights, extras: Tree, episodes: Trajectories) -> Tree:
+        (adam, discount), actions = extras, episodes.actions
+        returns = blocks.lambda_returns(self._centred(episodes.rewards), 0 * actions, discount, 1)
+        advantages = returns / (returns.std(axis=(0, 2), keepdims=True) + 1e-12)
+
+        def loss(weights: Weights) -> Array:
+            first = self.first_memory(weights, actions.shape[1:])
+            seen = jnp.moveaxis(episodes.observations, -1, 1)  # players last is the fast layout
+            logits = jax.lax.scan(lambda *x: self._step(weights, *x), first, seen)[1]
+            played = jax.nn.one_hot(actions, self.n_actions, axis=1)
+            return -jnp.mean(advantages * jnp.sum(played * jax.nn.log_softmax(logits, 1), 1))
+
+        weights, adam = adam.step(weights, jax.grad(loss)(weights))
+        return weights, (adam.after_update(), discount)
+
+    def _centred(self, rewards: Array) -> Array:
+        """Return `rewards` (rounds, games, k) less the mean of each player's population."""
+        if self.populations:
+            peers = np.equal.outer(self.populations, self.populations)
+            return rewards - rewards @ (peers / peers.sum(axis=0))
+        # That mean would cancel what the players share. Use the level's and the round's instead.
+        rewards -= rewards.mean(axis=0)
+        return rewards - rewards.mean(axis=(1, 2), keepdims=True)
 
 
-class _Choice(NamedTuple):
-    actions: Array
-    log_probabilities: Array
-    memory: learned.RuleMemory
+@validated
+class RuleSettings(LearnedRule):
+    """All that decides the weights of `train`, beside the task.
+
+    Attributes:
+        seed: It draws the first weights and every episode.
+        updates: The number of gradient steps.
+    """
+
+    seed: Annotated[Integer, Field(ge=0)] = 0
+    updates: Count = 1600
 
 
 def train(
     task: str | tasks.Task,
     out: FilePath,
-    settings: Settings | None = None,
+    settings: RuleSettings | None = None,
     *,
     tensorboard: FilePath | None = None,
     progress: Callable[[int, dict[str, float]], object] | None = None,
@@ -102,64 +173,29 @@ def train(
     Args:
         task: A task or its name.
         out: A new file for the weights.
-        settings: By default `Settings()`.
-        tensorboard: A folder for the learning curves.
-        progress: Called after each checkpoint, with the number of updates made and the mean
-            metrics of the episodes since the last one.
+        settings: By default `RuleSettings()`.
+        tensorboard: A folder for the learning curve.
+        progress: Called after each checkpoint, with the number of updates made and its score.
     """
-    task, settings, out = tasks.get(task), settings or Settings(), checks.check_path("out", out)
+    task, settings, out = tasks.get(task), settings or RuleSettings(), checks.check_path("out", out)
     _check_unused(out)
-    if task.feedback not in _DISCOUNTS:
-        raise ValueError(
-            f"learned is a rule for players, and {task.id} has one authority; train that with "
-            f"mce-envs compare --task {task.name} --learner ppo"
-        )
-    inputs = _inputs(task, settings)
-    spec = _spec(task, inputs, settings.n_games)
-    cells = 2 * settings.units * task.rounds * settings.n_games * spec.game.cells()
-    checks.check_size("an update's gradient", cells, "use fewer games or units")
-    discount = _STEERING_DISCOUNT if task.score == "welfare" else _DISCOUNTS[task.feedback]
-    discount = discount if settings.discount is None else settings.discount
-    schedule = optax.cosine_decay_schedule(settings.learning_rate, settings.updates)
-    optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(schedule, b2=0.99))
+    inputs = settings.in_task(task, 0).inputs
+    per_update = task.rounds * settings.n_games * len(blocks.seats_of(task))
+    budget, checkpoint = settings.updates * per_update, out.with_name(f"{out.name}.checkpoint")
+    with _curve(tensorboard) as log:
 
-    def loss(weights: Weights, key: Array) -> tuple[Array, dict[str, Array]]:
-        episodes = play_episodes(spec, task.rounds, inputs, weights, key)
-        chosen = slice(0 if learned.chooses_first_actions(inputs) else 1, None)
-        advantages = _advantages(spec, episodes.rewards[chosen], discount)
-        metrics = jax.tree.map(jnp.mean, {"reward": episodes.rewards, **episodes.metrics})
-        return -jnp.mean(advantages * episodes.log_probabilities[chosen]), metrics
-
-    @jax.jit
-    def update(weights: Weights, moments: Any, seed: Array, number: int) -> tuple[Any, ...]:
-        key = jax.random.fold_in(jax.random.key(seed), number)
-        gradient, metrics = jax.grad(loss, has_aux=True)(weights, key)
-        change, moments = optimizer.update(gradient, moments)
-        return optax.apply_updates(weights, change), moments, metrics
-
-    notes = _notes(task, settings, steps_per_update=task.rounds * spec.n_games * len(spec.players))
-    weights, seed = _first_weights(inputs, settings), np.uint32(settings.seed)
-    with spec.engine.scope():
-        moments = optimizer.init(weights)
-        # Two tasks can have one id. The program holds all that they differ in, even their levels.
-        code = update.lower(weights, moments, seed, 0).as_text()
-    checkpoint = SavedTraining(out, notes | {"program": hashlib.sha256(code.encode()).hexdigest()})
-    done, (weights, moments) = checkpoint.resume((weights, moments))
-    with _curves(tensorboard) as log, spec.engine.scope():
-        while done < settings.updates:
-            history = []
-            for number in range(done, min(done + _UPDATES_PER_SAVE, settings.updates)):
-                weights, moments, metrics = update(weights, moments, seed, number)
-                history.append(jax.device_get(metrics))
-            done += len(history)
-            means = {name: float(np.mean([x[name] for x in history])) for name in metrics}
-            checkpoint.save(done, (weights, moments))
-            log(done, means)
+        def note(steps: int, score: float) -> None:
+            log("validation/score", score, steps // per_update)
             if progress is not None:
-                progress(done, means)
+                progress(steps // per_update, {"validation score": score})
+
+        options = {"checkpoint": checkpoint, "progress": note}
+        weights = tasks.train(task, settings, settings.seed, budget, **options).policy.weights
+    notes = {"task": task.id, "seed": str(settings.seed), "command": _command(task, settings)}
+    notes |= {"agent_steps": str(budget), "mce_envs_version": __version__}
     _check_unused(out)  # a file may have come meanwhile; the checkpoint then keeps the weights
     rule_file.save(rule_file.Rule(inputs, weights, notes), out)
-    checkpoint.remove()
+    checkpoint.unlink()
     return learned.Learned(path=out)
 
 
@@ -170,127 +206,31 @@ def _check_unused(out: Path) -> None:
         raise ValueError(f"{out} already exists; move it away, or give another out")
 
 
-def play_episodes(
-    spec: Dynamics, rounds: int, inputs: tuple[str, ...], weights: Weights, key: Array
-) -> Trajectories:
-    """Play one episode in each of `spec`'s games, with the network in the agents' seats."""
-    e, m = spec.engine, spec.game.n_actions
-    seats = Seats(spec.game, spec.players, spec.n_games, e)
-
-    def choose(memory: learned.RuleMemory, turn: Turn) -> _Choice:
-        logits, memory = learned.logits(inputs, weights, memory, turn)
-        log_policy = jax.nn.log_softmax(logits, axis=0)
-        actions = in_proportion(e, jnp.exp(log_policy), turn.random[0])
-        return _Choice(actions, jnp.sum(log_policy * e.one_hot(actions, m), axis=0), memory)
-
-    def one_round(carry: tuple[State, _Choice], random: Draws[Array]) -> tuple[Any, Trajectories]:
-        state, (actions, log_probabilities, memory) = carry
-        state, now = spec.step(state, actions, random)
-        observations, rewards, metrics = spec.observe(now)
-        turn = Turn(seats, state.round, observations, actions, random.actions[None], rewards)
-        return (state, choose(memory, turn)), Trajectories(rewards, log_probabilities, metrics)
-
-    def draw(key: Array, counts: Draws[int], *rows: int) -> Draws[Array]:
-        counts = counts._replace(actions=len(spec.players))  # the agents draw theirs here
-        numbers = jax.random.uniform(key, (*rows, spec.n_games, sum(counts)))
-        return Draws(*jnp.split(numbers, np.cumsum(counts)[:-1], axis=-1))
-
-    first_key, later_key = jax.random.split(key)
-    random = draw(first_key, spec.draws_at_reset)
-    state, now = spec.reset(spec.draw_levels(e, random), rounds, random)
-    if spec.warm_up:
-        numbers = draw(jax.random.fold_in(first_key, 1), spec.draws_in_warm_up, spec.warm_up)
-        state = jax.lax.scan(lambda s, x: (spec.rehearse(s, x), None), state, numbers)[0]
-    memory = learned.first_memory(seats, len(weights["cell_to_logit"]))
-    first = _Choice(uniform_actions(e, m, random.actions), e.full(seats.shape, 0), memory)
-    if learned.chooses_first_actions(inputs):
-        observations = spec.observe(now)[0]
-        first = choose(memory, Turn(seats, 0, observations, None, random.actions[None], None))
-    later = draw(later_key, spec.draws_per_round, rounds)
-    _, episodes = jax.lax.scan(one_round, (state, first), later)
-    return episodes._replace(metrics={name: x[-1] for name, x in episodes.metrics.items()})
-
-
-def _advantages(spec: Dynamics, rewards: Array, discount: float) -> Array:
-    """Return discounted sums of `rewards` (rounds, games, k) less a baseline, scaled per game."""
-    if spec.options.reward_mode != "own" or isinstance(spec.game, DecomposableGame):
-        # The players' mean would cancel what they share. Use the level's and the round's instead.
-        rewards -= rewards.mean(axis=0)
-        rewards -= rewards.mean(axis=(1, 2), keepdims=True)
-    else:
-        population = spec.game.population_of[spec.players]
-        peers = population[:, None] == population
-        rewards -= rewards @ (peers / peers.sum(axis=0))
-    lags = np.arange(len(rewards)) - np.arange(len(rewards))[:, None]
-    returns = jnp.tensordot(np.triu(discount ** abs(lags)), rewards, axes=1)
-    return returns / (returns.std(axis=(0, 2), keepdims=True) + 1e-12)
-
-
-def _inputs(task: tasks.Task, settings: Settings) -> tuple[str, ...]:
-    """Return what the task allows the network to read, less what the settings withhold."""
-    allowed = {"rewards", task.feedback} & set(rule_file.INPUTS)
-    withheld = {*settings.without, *(allowed if settings.blind else ())}
-    if task.scenario("train").stacked.params.without_tolls().own_payoffs is not None:
-        allowed.add("preferences")
-    inputs = [name for name in rule_file.INPUTS if name in allowed]
-    for name in settings.without:
-        checks.lookup(f"input in {task.name}", name, dict.fromkeys(inputs))
-    return tuple(name for name in inputs if name not in withheld)
-
-
-def _spec(task: tasks.Task, inputs: tuple[str, ...], n_games: int) -> Dynamics:
-    options = task.options("train")
-    parts = learned.observed_parts(inputs)
-    options["observation"] = [
-        task.regrets(x.forgetting) if isinstance(x, Regrets) else x for x in parts
-    ]
-    e = get_engine("jax", None, "float32")
-    return make_dynamics(e, options.pop("game"), n_games, options, "environment")[1]
-
-
-def _first_weights(inputs: tuple[str, ...], settings: Settings) -> Weights:
-    """Return weights under which play is nearly uniform."""
-    rng = np.random.default_rng(settings.seed)
-    gains = {"from_features": 0.7, "from_cell": 0.3, "from_mean_cell": 0.3, "cell_to_logit": 0.05}
-    return {
-        name: rng.normal(0, gains.get(name, 0) / shape[-1] ** 0.5, shape).astype(np.float32)
-        for name, shape in rule_file.weight_shapes(inputs, settings.units).items()
-    }
-
-
-def _notes(task: tasks.Task, settings: Settings, steps_per_update: int) -> dict[str, str]:
-    """Return what the file records of its training."""
+def _command(task: tasks.Task, settings: RuleSettings) -> str:
+    """Return the command line that repeats a training."""
     command = [f"mce-envs train --task {task.id} --seed {settings.seed}"]
-    for name, value in dataclasses.asdict(settings).items():
-        option = f"--{name.replace('_', '-')}"
-        if name == "without":
+    for field in dataclasses.fields(settings):
+        option, value = f"--{field.name.replace('_', '-')}", getattr(settings, field.name)
+        if field.name == "without":
             command += [f"{option} {one}" for one in value]
-        elif name != "seed" and value != getattr(Settings, name):
+        elif field.name != "seed" and value != field.default:
             command.append(option if value is True else f"{option} {value}")
-    return {
-        "task": task.id,
-        "seed": str(settings.seed),
-        "command": " ".join(command),
-        "agent_steps": str(settings.updates * steps_per_update),
-        "mce_envs_version": __version__,
-    }
+    return " ".join(command)
 
 
 @contextmanager
-def _curves(folder: FilePath | None) -> Iterator[Callable[[int, dict[str, float]], None]]:
-    """Yield the function that adds a point to each of TensorBoard's curves."""
+def _curve(folder: FilePath | None) -> Iterator[Callable[[str, float, int], None]]:
+    """Yield the function that adds a point to a curve in TensorBoard."""
     if folder is None:
-        yield lambda done, means: None
+        yield lambda name, value, step: None
         return
-    summary = checks.require("tensorboard.summary", "train")
-    writer = summary.Writer(str(checks.check_path("tensorboard", folder)))
+    checks.require("tensorboard", "train")
+    from tensorboard.summary import Writer
 
-    def log(done: int, means: dict[str, float]) -> None:
-        for name, value in means.items():
-            writer.add_scalar(f"train/{name}", value, done)
-        writer.flush()
+    with closing(Writer(str(checks.check_path("tensorboard", folder)))) as writer:
 
-    try:
+        def log(name: str, value: float, step: int) -> None:
+            writer.add_scalar(name, value, step)
+            writer.flush()
+
         yield log
-    finally:
-        writer.close()

@@ -27,7 +27,11 @@ class JaxMARLEnv(MultiAgentEnv):
     """A repeated game for JaxMARL's algorithms, with the options of `functional_env`.
 
     Agents are `player_0`, `player_1`, and so on. Each metric in `info` has one entry per agent,
-    as those algorithms expect. JaxMARL's `step` starts a new episode after `max_cycles` rounds.
+    as those algorithms expect. JaxMARL's `step` starts a new episode after `max_cycles` rounds,
+    or at a Markov game's horizon; its `done` does not tell the two apart.
+
+    As in JaxMARL's SMAX, the observations also hold the global state, of length `state_size`, under
+    the key "world_state".
     """
 
     game, max_steps = Fixed[Any](), Fixed[int]()
@@ -36,6 +40,7 @@ class JaxMARLEnv(MultiAgentEnv):
         self.functional = env = FunctionalEnv(game, **options)
         super().__init__(env.n_agents)
         self.game, self.max_steps = env.game, env.max_cycles
+        self.state_size, self.num_allies = env.state_size, env.n_agents  # its MAPPO reads these
         self.agents = [f"player_{i}" for i in env.players.tolist()]
         low, high = env.dynamics.observer.bounds()
         box = spaces.Box(low, high, low.shape, low.dtype)
@@ -66,7 +71,11 @@ class JaxMARLEnv(MultiAgentEnv):
         )
 
     def get_obs(self, state: JaxMARLState) -> ByAgent:
-        return self._by_agent(state.observations)
+        return self._by_agent(state.observations) | {"world_state": self.get_world_state(state)}
+
+    def get_world_state(self, state: JaxMARLState) -> Array:
+        """Return what a centralised critic sees: `state()` of the other forms."""
+        return self.functional.global_state(state.game)
 
     def get_avail_actions(self, state: JaxMARLState) -> ByAgent:
         return dict.fromkeys(self.agents, jnp.ones(self.game.n_actions, bool))

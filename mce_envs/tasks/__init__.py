@@ -7,11 +7,11 @@ Examples:
     60
 """
 
-from mce_envs.tasks.evaluation import Result, evaluate
+from mce_envs.tasks.evaluation import Result, evaluate, train
 from mce_envs.tasks.feedback import FeedbackError, entrant_of
 from mce_envs.tasks.table import NAMES, get
 from mce_envs.tasks.task import BUDGET, SPLITS, Task
-from mce_envs.tasks.training import Training, train
+from mce_envs.tasks.training import Training
 
 __all__ = [
     "BUDGET",

@@ -1,18 +1,21 @@
-"""Scoring an entrant on a split of a task."""
+"""Training an entrant on a task, and scoring it on a split."""
 
+import copy
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from mce_envs.agents.base import Trainer
-from mce_envs.checks import MAX_GAMES, check_int
-from mce_envs.tasks.feedback import entrant_of, is_ranked, restricted
+from mce_envs.agents.entrants import CompiledTrainer
+from mce_envs.checks import MAX_GAMES, check_int, check_path, require
+from mce_envs.tasks.feedback import entrant_of, is_ranked, restricted, shown
 from mce_envs.tasks.scores import Trial, anchors_of, ratio, ratio_of_sums
 from mce_envs.tasks.seeding import seeded
 from mce_envs.tasks.table import get
 from mce_envs.tasks.task import BUDGET, Task
-from mce_envs.tasks.training import Training, train
+from mce_envs.tasks.training import Progress, Training, train_in_environment
 
 _FEWEST_EPISODES = 5  # for a split of few levels, such as one real city
 
@@ -44,6 +47,50 @@ class Result:
     travel_times: dict[str, tuple[float, float]] | None = field(
         default=None, repr=False, compare=False
     )
+
+
+def train(
+    task: Task | str,
+    trainer: Any,
+    seed: int = 0,
+    budget: int = BUDGET,
+    *,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Training:
+    """Let `trainer` play whole episodes of the split "train", for at most `budget` agent-steps.
+
+    It gets a `parallel_env`, or a `batch_env` if it has an attribute `n_games`. For `tolls` it gets
+    a `toll_env` or its vector form, and an agent-step is a step of the authority. A compiled
+    trainer runs in the package's own loop, and only that can use the last two arguments.
+
+    Args:
+        checkpoint: A file from which the same call resumes, to the same weights. It is kept.
+        progress: Called at each checkpoint, with the agent-steps so far and the score on
+            "validation". Without it, a training of over 10 seconds prints them.
+    """
+    task, seed, budget = get(task), check_int("seed", seed), check_int("budget", budget)
+    if not isinstance(entrant := entrant_of(task, trainer), Trainer):
+        raise TypeError(
+            "trainer must have `observation` and `train`, or `init`, `act` and `update`; "
+            f"got {trainer!r:.60}"
+        )
+    # A trainer may keep what it learns, and no run may start from another's.
+    trainer = copy.deepcopy(entrant).in_task(task, budget)
+    wanted = trainer.observation
+    observation = task.observation if wanted is None else shown(task, wanted)
+    if not isinstance(trainer, CompiledTrainer):
+        with seeded(seed):
+            return train_in_environment(task, trainer, observation, seed, budget)
+    require("jax", "jax")
+    from mce_envs.tasks import compiled
+
+    def score(policy: compiled.CompiledPolicy) -> float:
+        return evaluate(task, policy, "validation", seed).score
+
+    path = None if checkpoint is None else check_path("checkpoint", checkpoint)
+    with seeded(seed):
+        return compiled.train(task, trainer, observation, seed, budget, score, path, progress)
 
 
 def evaluate(

@@ -1,6 +1,6 @@
 """Giving a trainer its budget on a task's training levels, and freezing what it returns."""
 
-import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,11 @@ from mce_envs.adapters.tolls import TollEnv, TollVectorEnv
 from mce_envs.agents import Frozen, resolve
 from mce_envs.agents.base import Trainer
 from mce_envs.checks import check_int
-from mce_envs.tasks.feedback import entrant_of, shown
+from mce_envs.observations import Part
 from mce_envs.tasks.scores import Trial, anchors_of, ratio
-from mce_envs.tasks.seeding import seeded
-from mce_envs.tasks.table import get
-from mce_envs.tasks.task import BUDGET, METRICS, Task
+from mce_envs.tasks.task import METRICS, Task
+
+Progress = Callable[[int, float], object]
 
 _CURVE_POINTS = 20
 # What a trainer gets without `n_games` and with it: first for players, then for an authority.
@@ -30,28 +30,24 @@ class Training:
     Attributes:
         policy: The frozen policy, which goes wherever a learner does.
         steps: The agent-steps played at each point of the curve.
-        scores: The score of the training episodes since the point before, exploration included.
-            Their anchors are those of other episodes of the same levels, so it is an estimate.
+        scores: The score at each point.
+        split: Where those were scored. A compiled trainer's checkpoints play "validation". Any
+            other's curve is that of its own episodes of "train" since the point before, exploration
+            included; their anchors come from other episodes, so it is an estimate. On a Markov task
+            it measures the regret in hindsight, and so stays below the policy's score.
     """
 
     policy: Any
     steps: np.ndarray
     scores: np.ndarray
+    split: str = "train"
 
 
-def train(task: Task | str, trainer: Any, seed: int = 0, budget: int = BUDGET) -> Training:
-    """Let `trainer` play whole episodes of the split "train", for at most `budget` agent-steps.
-
-    It gets a `parallel_env`, or a `batch_env` if it has an attribute `n_games`. For `tolls` it gets
-    a `toll_env` or its vector form, and an agent-step is a step of the authority.
-    """
-    task, seed = get(task), check_int("seed", seed)
-    if not isinstance(entrant := entrant_of(task, trainer), Trainer):
-        raise TypeError(f"trainer must have `observation` and `train`, got {trainer!r:.60}")
-    # A trainer may keep what it learns, and no run may start from another's.
-    trainer = copy.deepcopy(entrant).in_task(task, check_int("budget", budget))
-    wanted, name = trainer.observation, type(trainer.original).__name__
-    observation = task.observation if wanted is None else shown(task, wanted)
+def train_in_environment(
+    task: Task, trainer: Trainer, observation: tuple[Part, ...], seed: int, budget: int
+) -> Training:
+    """Hand `trainer` an environment of the split "train", which holds it to its budget."""
+    name = type(trainer.original).__name__
     options = task.options("train") | ({"observation": observation} if task.observation else {})
     single, several = _FORMS[task.sets_tolls]
     if trainer.n_games is None:
@@ -59,8 +55,7 @@ def train(task: Task | str, trainer: Any, seed: int = 0, budget: int = BUDGET) -
     else:
         env = several(options.pop("game"), check_int("n_games", trainer.n_games, 1), **options)
     meter = _Meter(env if isinstance(env, BatchEnv) else env.batch, budget, name)
-    with seeded(seed):
-        policy = trainer.train(env, seed, meter.allowed)
+    policy = trainer.train(env, seed, meter.allowed)
     try:
         entrant = resolve(policy, observation, task.sets_tolls)
     except TypeError:

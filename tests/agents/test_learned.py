@@ -10,7 +10,7 @@ from learner_cases import history, history_in_env, roads
 
 import mce_envs
 from mce_envs import games, play, tasks
-from mce_envs.agents import Learned, Seats, Turn, learned, make_learner, rule_file
+from mce_envs.agents import Learned, learned, make_learner, rule_file
 from mce_envs.arrays import NUMPY
 
 # One of each feedback.
@@ -55,15 +55,14 @@ def test_games_without_a_choice_or_a_reason_to_choose(name):
 
 def test_renaming_the_actions_renames_the_logits():
     rule, rng, order = Learned("noisy").rule, np.random.default_rng(0), np.array([2, 0, 3, 1])
-    seats = Seats(roads(5, 4), np.arange(5), 2, NUMPY)
-    plain, renamed = (learned.first_memory(seats, 8) for _ in range(2))
+    plain, renamed = (learned.first_memory(NUMPY, 8, 4, 2, 5) for _ in range(2))
     for t in (1, 2, 3):
-        regrets, rewards = rng.normal(size=(2, 5, 4)), rng.normal(size=(2, 5))
-        actions = rng.integers(4, size=(2, 5))
-        turn = Turn(seats, t, regrets, order[actions], None, rewards)
-        expected, plain = learned.logits(rule.inputs, rule.weights, plain, turn)
-        turn = Turn(seats, t, regrets[..., order], actions, None, rewards)
-        got, renamed = learned.logits(rule.inputs, rule.weights, renamed, turn)
+        regrets, rewards = rng.normal(size=(4, 2, 5)), rng.normal(size=(2, 5))
+        played = np.eye(4)[:, rng.integers(4, size=(2, 5))]
+        last = learned.LastRound(t, played, rewards, regrets)
+        expected, plain = learned.logits(NUMPY, rule.inputs, rule.weights, plain, last)
+        last = learned.LastRound(t, played[order], rewards, regrets[order])
+        got, renamed = learned.logits(NUMPY, rule.inputs, rule.weights, renamed, last)
         np.testing.assert_allclose(got, expected[order])
 
 
@@ -82,7 +81,8 @@ def test_the_settle_rule_carries_over_to_more_players_and_roads():
 def test_each_shipped_file_says_how_it_was_made(name):
     task = tasks.get(name)
     learner = Learned().in_task(task.id)
-    assert learner.rule.notes["command"] == f"mce-envs train --task {task.id} --seed 0"
+    trained_on = task.id.replace("city-v2", "city-v1")  # they differ on transfer only
+    assert learner.rule.notes["command"] == f"mce-envs train --task {trained_on} --seed 0"
     assert set(learner.rule.inputs) <= {"rewards", "preferences", task.feedback}
     assert Learned("settle").in_task(task.id) == Learned("settle")
 

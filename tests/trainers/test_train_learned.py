@@ -5,13 +5,13 @@ import dataclasses
 import numpy as np
 import pytest
 
-from mce_envs import games, play, tasks
+from mce_envs import games, tasks
 from mce_envs.agents import Learned
 from mce_envs.baselines.cli import main
 
-pytest.importorskip("optax")
+pytest.importorskip("flax")
 
-from mce_envs.baselines.trainers.learned import Settings, train
+from mce_envs.baselines.trainers.learned import RuleSettings, train
 
 
 def small_roads(split):
@@ -21,28 +21,26 @@ def small_roads(split):
 SMALL = dataclasses.replace(tasks.get("settle"), name="small", levels=small_roads, rounds=6)
 
 
-def regret(task, learner):
-    scenario = task.scenario("test")
-    run = play(scenario, learner, task.rounds, n_games=100, metrics="dynamic_regret", at=[])
-    return run.metrics["dynamic_regret"].mean()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["bandit", "centroid"])  # own rewards, and shared ones
-def test_brief_training_raises_the_score(name, tmp_path):
-    task, curve = tasks.get(name), []
+def test_brief_training_finds_a_rule_that_plays_as_it_trained_and_fits_any_size(name, tmp_path):
+    curve = []
     learner = train(
-        task, tmp_path / "rule", Settings(updates=200), progress=lambda _, x: curve.append(x)
+        name, tmp_path / "rule", RuleSettings(updates=100), progress=lambda _, x: curve.append(x)
     )
-    played = regret(task, learner)
-    assert 1 - played / regret(task, "random") > 0.5
-    # The last updates hardly change the weights, so JAX has played what NumPy now plays.
-    assert curve[-1]["dynamic_regret"] == pytest.approx(played, rel=0.15)
+    score = tasks.evaluate(name, learner, "validation").score
+    assert score > 0.5
+    # The curve is that of the trainer's `act` under JAX, which draws other random numbers.
+    assert curve[-1]["validation score"] == pytest.approx(score, abs=0.02)
+    if name == "bandit":
+        larger = [games.parallel_roads(200, 9, seed) for seed in range(20)]
+        task = dataclasses.replace(tasks.get(name), levels=lambda split: larger)
+        assert tasks.evaluate(task, learner).score > 0.4
 
 
 @pytest.mark.slow
 def test_a_resumed_training_equals_an_unbroken_one(tmp_path):
-    settings, out, saved = Settings(seed=3, updates=70), tmp_path / "rule", []
+    settings, out, saved = RuleSettings(seed=3, updates=70), tmp_path / "rule", []
     unbroken = train(SMALL, tmp_path / "unbroken", settings).rule
 
     def interrupt(updates, means):
@@ -50,19 +48,19 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         train(SMALL, out, settings, progress=interrupt)
-    with pytest.raises(ValueError, match=r"another training.*--seed 3 --updates 70"):
-        train(SMALL, out, Settings(seed=4, updates=70))
+    with pytest.raises(ValueError, match=r"another training.*seed 3"):
+        train(SMALL, out, RuleSettings(seed=4, updates=70))
     assert not out.exists()
 
     resumed = train(SMALL, out, settings, progress=lambda updates, _: saved.append(updates)).rule
-    assert saved == [70]
+    assert saved == list(range(14, 71, 7))
     np.testing.assert_equal(resumed.weights, unbroken.weights)
     assert {path.name for path in tmp_path.iterdir()} == {"rule", "unbroken"}
 
 
 @pytest.mark.slow
 def test_a_late_file_is_kept_and_a_modified_task_shares_no_checkpoint(tmp_path):
-    settings, out = Settings(updates=2), tmp_path / "rule"
+    settings, out = RuleSettings(updates=2), tmp_path / "rule"
     with pytest.raises(ValueError, match="already exists"):
         train(SMALL, out, settings, progress=lambda *_: out.write_text("another's file"))
     assert out.read_text() == "another's file"
@@ -81,14 +79,14 @@ def test_a_late_file_is_kept_and_a_modified_task_shares_no_checkpoint(tmp_path):
 def test_the_command_trains_blind_and_writes_curves(tmp_path, monkeypatch, capsys):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     monkeypatch.chdir(tmp_path)
-    command = "mce-envs train --task centroid-v1 --seed 1 --updates 60 --units 2 --blind"
+    command = "mce-envs train --task centroid-v1 --seed 1 --units 2 --blind --updates 20"
     assert main([*command.split()[1:], "--out", "rule", "--tensorboard", "logs"]) == 0
     assert "learned:path=rule" in capsys.readouterr().out
     rule = Learned(path="rule").rule
     assert (rule.inputs, rule.notes["command"]) == (("preferences",), command)
-    assert rule.notes["agent_steps"] == str(60 * 4 * 60 * 48)
-    curve = events.EventAccumulator("logs").Reload().Tensors("train/dynamic_regret")
-    assert [point.step for point in curve] == [50, 60]
+    assert rule.notes["agent_steps"] == str(20 * 4 * 60 * 48)
+    curve = events.EventAccumulator("logs").Reload().Tensors("validation/score")
+    assert [point.step for point in curve] == list(range(2, 21, 2))
 
 
 @pytest.mark.parametrize(
@@ -97,9 +95,10 @@ def test_the_command_trains_blind_and_writes_curves(tmp_path, monkeypatch, capsy
         ("--task bandt --out rule", "Did you mean 'bandit'"),
         ("--task bandit --out .", "out must name a file"),
         ("--task bandit --out file", "already exists"),
-        ("--task bandit --out file/rule", "cannot write"),
+        pytest.param("--task bandit --out file/rule", "cannot write", marks=pytest.mark.slow),
         ("--task bandit --out rule --tensorboard file", "file"),
-        ("--task bandit --out damaged", "delete it"),
+        pytest.param("--task bandit --out damaged", "delete it", marks=pytest.mark.slow),
+        ("--task rides --out rule", "repeated game"),
         ("--task bandit --out rule --updates 0", "updates must be"),
         ("--task bandit --out rule --without regrets", "unknown input in bandit 'regrets'"),
         ("--task bandit --out rule --n-games 100000", "fewer games"),
