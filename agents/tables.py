@@ -77,8 +77,7 @@ class TableRule(NamedTuple):
 
     Attributes:
         choose: The rule.
-        acts_alone: Whether each player has its own table, which starts deterministic and random.
-            Otherwise a population can share one, which starts uniform.
+        acts_alone: Whether each player needs its own table; otherwise a population shares one.
         start: Returns the memory before round 1, for tables of a shape.
     """
 
@@ -118,6 +117,7 @@ class NextTables(NamedTuple):
 class TableLearners:
     """Learners in all seats. A population shares one column, unless its players can differ.
 
+    The first tables are uniform, but JSFP's are deterministic and random.
     In a mixed population each rule runs for every player, and counts in its own seats.
     """
 
@@ -132,17 +132,18 @@ class TableLearners:
         game.check_tables(n_games, k)
         keep_freed_memory(8 * math.prod(game.strategy_shape) * n_games * k)
         self._groups = [(*group[:2], np.isin(players[:k], group[2])) for group in seated]
-        self._is_alone = np.any([x[2] & y for x, y in zip(self._groups, alone, strict=True)], 0)
-        self.draws_at_reset = any(alone) * game.horizon * game.n_states * k
+        # JSFP keeps a table that nothing beats, so from a mixed one it might never turn pure.
+        self._starts_pure = np.any([x[2] & isinstance(x[0], JSFP) for x in self._groups], axis=0)
+        self.draws_at_reset = int(self._starts_pure.any()) * game.horizon * game.n_states * k
         self.draws_per_round = 2 * k
 
     def start(self, now: Round, random: Array) -> NextTables:
-        e, game, k = now.engine, cast(MarkovCongestionGame, now.game), len(self._is_alone)
+        e, game, k = now.engine, cast(MarkovCongestionGame, now.game), len(self._starts_pure)
         tables, (horizon, m, n_states) = game.uniform_policy(e, now.n_games, k), game.strategy_shape
         if self.draws_at_reset:
             random = e.permute(random.reshape(-1, horizon, n_states, k), (1, 2, 0, 3))
             drawn = deterministic(e, uniform_actions(e, m, random), m)
-            tables = e.xp.where(e.constant(self._is_alone), drawn, tables)
+            tables = e.xp.where(e.constant(self._starts_pure), drawn, tables)
         return NextTables(tables, tuple(x[1].start(e, tables.shape) for x in self._groups))
 
     def after(self, memory: NextTables, now: Round, rewards: Array, random: Array) -> NextTables:
