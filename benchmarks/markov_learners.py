@@ -1,6 +1,6 @@
 """How learners and planners do on the Markov games: python -m benchmarks.markov_learners.
 
-It prints the tables of docs/markov-games.md, in about five minutes. Nothing in it is timed.
+It prints the tables of docs/markov-games.md, in about six minutes. Nothing in it is timed.
 """
 
 from functools import partial

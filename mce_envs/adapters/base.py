@@ -66,7 +66,7 @@ class Adapter:
 
     @property
     def max_cycles(self) -> int:
-        """The number of rounds after which an episode is truncated."""
+        """The number of steps in an episode."""
         return self.batch.max_cycles
 
     @max_cycles.setter
@@ -89,7 +89,7 @@ class Adapter:
         return self.batch.levels
 
     @property
-    def states(self) -> np.ndarray:
+    def states(self) -> np.ndarray | None:
         """Where all players of a Markov game are, (games, n); (n,) in a form of one game."""
         return self.batch.states
 
@@ -120,8 +120,8 @@ class SingleGameAdapter(Adapter):
         return int(self.batch.levels[0])
 
     @property
-    def states(self) -> np.ndarray:
-        return self.batch.states[0]
+    def states(self) -> np.ndarray | None:
+        return None if (states := self.batch.states) is None else states[0]
 
     def state(self) -> np.ndarray:
         return self.batch.state()[0]

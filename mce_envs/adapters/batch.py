@@ -26,7 +26,7 @@ Metrics = dict[str, Array]
 
 
 class BatchEnv:
-    """`n_games` copies of a repeated game, as arrays. It does not reset itself.
+    """`n_games` copies of a game, as arrays. It does not reset itself.
 
     With k agents, actions and rewards are (n_games, k) and observations (n_games, k, d). Flags and
     metrics are (n_games,), except that `regret` is (n_games, k). Observations may be read-only.
@@ -34,19 +34,23 @@ class BatchEnv:
     Args:
         game: A game, a scenario, or a spec string that names one; by default `parallel_roads()`.
         n_games: The number of copies.
-        observation: A part, or a tuple of parts, from `mce_envs.observations`.
-        max_cycles: The number of rounds after which an episode is truncated.
-        metrics: The names of the metrics in `info`; by default the game's own default ones.
-        dtype: That of the observations, float32 or float64.
-        others: A learner, its name, or a mixed population, for the seats without an agent.
+        observation: A part, or a tuple of parts, from `mce_envs.observations`; by default
+            "centroid", or in a Markov game ("features", "time").
+        max_cycles: The number of rounds after which an episode is truncated; by default 200. A
+            Markov game terminates after its horizon, and takes no other number.
+        metrics: The names of the metrics in `info`; by default the game's own default ones, or
+            in a Markov game welfare and hindsight_regret.
+        dtype: That of the observations: float32, the default, or float64.
+        others: A learner, its name, or a mixed population, for the seats without an agent; by
+            default none. In a Markov game it is a policy table.
         seats: The agents' seats: a count, from player 0 on, or a list of players. By default all
             of them, or those that `others` leaves; one seat beside a single learner.
         warm_up: Rounds that `others` play at each reset, in all seats and without changes, before
             the agents take theirs. The counts in `others` then cover all players. No observation
-            or metric includes these rounds.
-        reward_mode: "own"; "team", the mean payoff of the agents' seats; or "welfare".
-        action_mode: "discrete", or "mixed": an action is m weights from 0 to 1, from which the
-            environment draws. All zeros is uniform.
+            or metric includes these rounds. By default 0.
+        reward_mode: "own", the default; "team", the mean payoff of the agents' seats; or "welfare".
+        action_mode: "discrete", the default, or "mixed": an action is m weights from 0 to 1, from
+            which the environment draws. All zeros is uniform.
         recorder: A `Recorder` that scores the rounds played here.
         engine: "numpy", "jax" or "torch". Each accepts NumPy actions and returns its own arrays.
         device: The engine's device, such as "cuda".
@@ -155,8 +159,8 @@ class BatchEnv:
 
     @property
     def states(self) -> Array:
-        """Where all players of a Markov game are, (n_games, n)."""
-        return self.dynamics.states(self._after_reset("states")[0]) + 0
+        """Where all players of a Markov game are, (n_games, n); None before the first reset."""
+        return self._state_and_last and self.dynamics.states(self._state_and_last[0]) + 0
 
     @property
     def last_actions(self) -> Array | None:

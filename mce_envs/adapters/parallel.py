@@ -26,7 +26,8 @@ class ParallelGameEnv(NamedAgentsAdapter, ParallelEnv):
     """A repeated game in which the agents `player_0`, `player_1`, ... act at once.
 
     The reward is the payoff, and each agent's `info` holds the chosen metrics. An episode is
-    truncated after `max_cycles` rounds. The options are those of `batch_env`, on NumPy.
+    truncated after `max_cycles` rounds, or in a Markov game terminates after its horizon. The
+    options are those of `batch_env`, on NumPy.
     """
 
     metadata = BatchEnv.metadata | {"name": "mce_envs", "is_parallelizable": True}

@@ -29,7 +29,7 @@ from mce_envs.observations.parts import IN_MARKOV_GAMES, name_of, parts_of
 from mce_envs.scenario import Scenario
 from mce_envs.statistics import HISTORY, MEAN_WELFARE, STATES, Round, Statistic
 
-_MOST_CELLS_TO_SOLVE = 500_000  # of one table; the solver then takes about 20 seconds
+_MOST_CELLS_TO_SOLVE = 500_000  # of one table, so that a first reset does not take minutes
 
 
 class WholePlays(RepeatedPlay):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -109,6 +109,11 @@ class TollSetting(RepeatedPlay):
         shares = np.broadcast_to(shares, (self.n_games, len(self.tollable)))
         rows = np.hstack([loads / game.n_players, costs, shares])
         return np.clip(rows, self._space.low, self._space.high).astype(np.float32)
+
+    def check_recorder(self) -> NoReturn:
+        raise ValueError(
+            "a recorder cannot follow an authority's tolls: read the metrics in `info`"
+        )
 
     def seat(self, entrant: Entrant) -> Agents:
         return SeatedAuthority(self, make_authority(entrant))

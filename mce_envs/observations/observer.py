@@ -38,7 +38,8 @@ class Observer:
             "the observations",
             np.prod(self.shape, dtype=float),
             "'id', 'frequencies' and 'last_actions' grow with the square of the number of "
-            "players: observe 'centroid' or 'regrets' instead, or play fewer games at once",
+            "players: observe 'centroid' or 'regrets' instead, or play fewer games at once. "
+            "In a Markov game of many states, give it a few `features`",
         )
         first, last = int(players[0]), int(players[-1])
         self._slice = slice(first, last + 1) if last - first + 1 == len(players) else None

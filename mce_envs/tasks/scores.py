@@ -151,7 +151,10 @@ def _uniform_play_and_no_regret(trial: Trial) -> Anchors:
 
 def _left_alone_and_optimum(trial: Trial) -> Anchors:
     alone = trial.play(None)
-    return Anchors(alone.values, highest_welfare(alone.games, trial.count), alone.travel_times)
+    best = highest_welfare(alone.games, trial.count)
+    # Where the drivers reach the optimum alone, rounding must not leave something to gain.
+    best = np.where(np.isclose(best, alone.values, 1e-12, 0), alone.values, best)
+    return Anchors(alone.values, best, alone.travel_times)
 
 
 _ANCHORS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from named_games import REPEATED
+from named_games import MARKOV, REPEATED
 
 from mce_envs import games
 from mce_envs.registry import Assumptions, Entry
@@ -84,9 +84,9 @@ def test_nothing_is_claimed_of_a_table_of_payoffs():
         Entry(lambda: games.NormalFormGame(np.zeros((2, 2, 2)))).assumptions()
 
 
-@pytest.mark.parametrize(("name", "options"), VARIANTS, ids=str)
+@pytest.mark.parametrize(("name", "options"), VARIANTS + [(x, {}) for x in MARKOV], ids=str)
 def test_the_docs_make_the_same_claims(name, options):
-    entry, docs = REPEATED[name], ROOT / "docs" / "games"
+    entry, docs = (REPEATED | MARKOV)[name], ROOT / "docs" / "games"
     text = name + "".join(f":{key}={value}" for key, value in options.items())
     row = f"| `{entry.id}` | {' | '.join(entry.assumptions(**options))} |"
     page = f"{name.replace('_', '-')}.md"

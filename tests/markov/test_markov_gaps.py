@@ -253,3 +253,12 @@ def test_joint_actions_are_refused_with_a_pointer():
 def test_levels_must_share_their_sizes(changed, message):
     with pytest.raises(ValueError, match=message):
         Scenario([random_game(0).game(), random_game(0).game(**changed)])
+
+
+def test_the_game_of_deterministic_tables_has_a_symmetric_potential():
+    """That is what carries the papers' theorems over."""
+    known = random_game(0, (2,), tabulated=True, shape=(2, 2, 2))
+    paths = np.array([known.path_probabilities(0, x) for x in known.deterministic_policies()])
+    game = games.NormalFormGame([paths @ returns @ paths.T for returns in known.returns])
+    potential = game.potential(np.indices((16, 16)).T)  # it raises if there is none
+    assert potential == pytest.approx(potential.T, **close)

@@ -192,3 +192,9 @@ def test_a_bad_action_is_refused_and_changes_nothing(action, message):
 def test_bad_options_are_refused_by_name(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mce_envs.toll_env(**OPTIONS | options)
+
+
+def test_a_recorder_is_refused_for_the_true_reason():
+    game = mce_envs.games.braess()
+    with pytest.raises(ValueError, match="cannot follow an authority's tolls"):
+        mce_envs.toll_env(game, recorder=mce_envs.Recorder(game, 10))

@@ -195,3 +195,11 @@ def test_every_task_is_pinned_and_in_the_manual(name):
         f"add {task.id} on {missing} to PINS with 0: a failure then shows each value"
     )
     assert f"| `{name}` |" in (Path(__file__).parents[2] / "docs/tasks.md").read_text("utf-8")
+
+
+def test_where_drivers_reach_the_optimum_alone_there_is_no_score():
+    # Equal roads: the drivers' even split is the optimum, up to rounding.
+    roads = [games.CongestionGame([[0.3, 0.11]] * 3, n_players=6)]
+    options = {"others": "jsfp", "seats": 2, "warm_up": 200}
+    task = tasks.Task("own", 1, "", lambda _: roads, "payoff", score="welfare", environment=options)
+    assert np.isnan(tasks.evaluate(task, "random").by_round).all()
