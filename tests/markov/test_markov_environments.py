@@ -36,9 +36,11 @@ def episode(env, seed=0):
     return np.array(states), np.array(actions), results
 
 
-@pytest.mark.parametrize("tabulated", [False, True])
-def test_rewards_and_metrics_equal_a_plain_recomputation(tabulated):
+@pytest.mark.parametrize(("tabulated", "paying_by_state"), [(False, 0), (True, 1), (False, 3)])
+def test_rewards_and_metrics_equal_a_plain_recomputation(tabulated, paying_by_state):
     knowns = small_levels(tabulated)
+    for known in knowns[:paying_by_state]:
+        known.resources[:, 1] = known.resources[:, 0]
     env = mce_envs.batch_env(Scenario([known.game() for known in knowns]), 5)
     states, actions, (first, *steps) = episode(env)
     assert len(set(env.levels)) > 1

@@ -209,6 +209,7 @@ def test_a_task_scores_nash_conv_against_uniform_play(name, is_certain):
     assert result.reward == pytest.approx(welfare)
 
 
+@pytest.mark.slow
 def test_learners_play_a_thousand_rounds_and_are_not_ranked():
     small = dataclasses.replace(
         tasks.get("rides"), name="own", levels=lambda _: [KNOWN.game()], rounds=2

@@ -84,6 +84,9 @@ class MarkovCongestionGame(Game):
             its state and its population, one-hot.
         grid: The (rows, columns) in which pictures lay out the states; by default one row.
 
+    Attributes:
+        pays_by_state: Whether all actions of each state use one resource.
+
     Examples:
         Two players start in room 0, and action a leads to room a. A room costs k for k players.
         Under uniform play they pay 2 in the first step, and 1.5 on average in the second:
@@ -119,6 +122,7 @@ class MarkovCongestionGame(Game):
         )
         m, self.n_states = process.resources.shape[:2]
         self._set_size(sizes, m)
+        self.pays_by_state = bool((process.resources == process.resources[0]).all())
         self.grid = _checked_grid(grid, self.n_states)
         self._distinct_costs, self._cost_of = _distinct_costs([*costs, _FREE], self.n_players)
         self.structure = Crowds([self._distinct_costs], self.population_sizes, len(costs) + 1)
@@ -343,6 +347,9 @@ class MarkovCongestionGame(Game):
         everyone = np.full(self._cost_of.max() + 1, self.n_players)
         largest = self._distinct_costs.largest(everyone).max() + abs(self.process.rewards).max()
         return 2 * self.horizon * float(largest), float(largest)
+
+    def stacked(self, levels: Sequence[Self]) -> Self:
+        return super().stacked(levels).replaced(pays_by_state=all(x.pays_by_state for x in levels))
 
     def _shared_structure(self, levels: Sequence[Self]) -> tuple[Any, list[Params]]:
         costs = [level.params.common.costs for level in levels]

@@ -112,21 +112,23 @@ def hindsight_regret(e: Engine, game: MarkovCongestionGame, trace: Trace, steps:
     process, (_, n_games, n) = game.process, trace.cells.shape
     if isinstance(steps, int) and not steps:
         return e.full((n_games,), 0)
-    successors, resources = (
-        rows_of(e, x, n_games) for x in (process.successors, process.resources)
-    )
+    successors = rows_of(e, process.successors, n_games)
+    resources = rows_of(e, process.resources, n_games)
     players = e.arange(n_games * n).reshape(n_games, n)
-    chosen, visited = (
-        x * (n_games * n) + players for x in (trace.cells, trace.cells % game.n_states)
-    )
+    chosen = trace.cells * (n_games * n) + players
+    visited = trace.cells % game.n_states * (n_games * n) + players
 
     def backward(so_far: tuple[Array, Array], steps_left: Any) -> tuple[Array, Array]:
         t = steps - 1 - steps_left
+        crowding = e.set_chosen(trace.joined[t], trace.used[t], trace.paid[t])
         q = process.expected_next(e, so_far[1], successors)
-        q += picked(e, e.set_chosen(trace.joined[t], trace.used[t], trace.paid[t]), resources)
         q += game.to_players(e, process.rewards[t % len(process.rewards)])
+        if not game.pays_by_state:
+            q += picked(e, crowding, resources)
         values = e.max(q, 0)
         regrets = e.take(values.reshape(-1), visited[t]) - e.take(q.reshape(-1), chosen[t])
+        if game.pays_by_state:  # such a cost changes no regret, and is cheaper to add now
+            values += picked(e, crowding, resources[0])
         return so_far[0] + regrets, values
 
     nothing = e.full((n_games, n), 0), e.full((game.n_states, n_games, n), 0)
