@@ -37,10 +37,8 @@ def grid_city(n_players: int = 120, size: int = 4, n_pairs: int = 1, seed: int =
     streets = [pair for line in (*crossings, *crossings.T) for pair in itertools.pairwise(line)]
     links = pd.DataFrame(streets + [pair[::-1] for pair in streets])
     links.columns = ["init_node", "term_node"]
-    random, per_trip = (
-        np.random.default_rng(check_int("seed", seed)),
-        check_int("n_players", n_players, 1) / n_pairs,
-    )
+    random = np.random.default_rng(check_int("seed", seed))
+    per_trip = check_int("n_players", n_players, 1) / n_pairs
     links["free_flow_time"] = random.uniform(1, 2, len(links))
     links["capacity"] = random.uniform(0.5, 1.5, len(links)) * per_trip * n_pairs**0.5 / 4
     demand = dict.fromkeys(trips, per_trip)

@@ -98,11 +98,8 @@ class Comparison:
         Without `given` learners it plays its defaults, and skips those of others without a word.
         """
         sources = given or {name: name for name in problem.default_learners()}
-        skipped, seeds = (
-            {name: "" for name in names if name not in sources},
-            problem.settings["seeds"],
-        )
-        readers = []
+        skipped = {name: "" for name in names if name not in sources}
+        seeds, readers = problem.settings["seeds"], []
         for name, source in sources.items():
             try:
                 entrant = problem.entrant(source)

@@ -53,13 +53,9 @@ def make_change(given: str | Mapping[str, Any] | Change) -> Change:
 
 def make_entry(source: object) -> Game | Scenario:
     """Return what an item of `games` stands for. A scenario in which nothing varies is a game."""
-    if (
-        isinstance(source, str)
-        and source in {*tasks.NAMES} - {*GAMES}
-        and not Path(source).exists()
-    ):
+    is_task = isinstance(source, str) and source in {*tasks.NAMES} - {*GAMES}
+    if is_task and not Path(str(source)).exists():
         raise ValueError(f"{source} is a task: give it as --task, or in tasks=")
-    scenario = as_scenario(
-        source.build() if isinstance(source, ScenarioSpec) else make_game(source)
-    )
+    game = source.build() if isinstance(source, ScenarioSpec) else make_game(source)
+    scenario = as_scenario(game)
     return scenario if scenario.varies else scenario.levels[0]

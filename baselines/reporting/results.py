@@ -431,10 +431,8 @@ class Results:
 
     def _rounding(self, run: Record) -> float:
         """Return the gap that is only rounding. A steep cost makes the gap unit too coarse."""
-        unit, size = (
-            self.reference_records[run["game"]]["gap_unit"],
-            abs(run["tail"]["mean_welfare"]),
-        )
+        unit = self.reference_records[run["game"]]["gap_unit"]
+        size = abs(run["tail"]["mean_welfare"])
         return max(1e-9 * min(unit, size or unit), 1e-13 * size)
 
     def _may_rank(self, table: pd.DataFrame) -> pd.Series:
