@@ -14,8 +14,7 @@ import typer
 from typer import Argument, Option
 
 from mce_envs import __version__, checks, tasks
-from mce_envs.agents import entrants
-from mce_envs.agents.base import Trainer
+from mce_envs.agents import NAMED, entrants
 from mce_envs.baselines.experiments.comparison import Comparison
 from mce_envs.baselines.experiments.fingerprints import sight
 from mce_envs.baselines.experiments.folder import Record
@@ -25,6 +24,7 @@ from mce_envs.baselines.experiments.settings import Experiment
 from mce_envs.baselines.reporting import terminal
 from mce_envs.baselines.reporting.columns import SEES, Column, Table, text_columns
 from mce_envs.baselines.suites import SUITE_IDS, SUITES
+from mce_envs.baselines.trainers import COMPILED_TRAINERS, TRAINERS
 from mce_envs.registry import GAMES, make_game
 from mce_envs.scenario import as_scenario
 
@@ -98,12 +98,11 @@ def list_names() -> None:
     show("Games", ["game", "id", "what it is"], [[x.name, x.id, x.summary] for x in GAMES.values()])
     rows = [[x.name, x.id, x.feedback, x.summary] for x in map(tasks.get, tasks.NAMES)]
     show("Tasks", ["task", "id", "feedback", "what it asks"], rows)
-    by_kind: dict[bool, list[list[str]]] = {False: [], True: []}
-    for name, factory in entrants.names().items():
-        entrant = factory()
-        by_kind[isinstance(entrant, Trainer)].append([name, sight(entrant), summary(factory)])
-    show("Learners", ["learner", "sees", "what it is"], by_kind[False])
-    show("Trainers (they need an extra)", ["learner", "sees", "what it is"], by_kind[True])
+    rows = [[name, sight(kind()), summary(kind)] for name, kind in NAMED.items()]
+    show("Learners", ["learner", "sees", "what it is"], rows)
+    rows = [[name, "rl", summary(factory)] for name, factory in TRAINERS.items()]
+    rows += [[name, "train", "Compiled with JAX; for tasks only."] for name in COMPILED_TRAINERS]
+    show("Trainers", ["learner", "extra", "what it is"], rows)
     rows = [[name, summary(x)] for name, x in entrants.names(for_authority=True).items()]
     show("Authorities and trainers for the task 'tolls'", ["learner", "what it is"], rows)
     rows = []
@@ -238,9 +237,14 @@ def verify(
     from mce_envs.baselines.reporting.results import Results
 
     results = Results(folder)
-    for name, entry in results.learners.items():
-        if entry["source"] in (learner or ()):  # The folder itself never chooses code to run.
-            results.trainers[name] = entry["source"]
+    for spec in learner or ():  # The folder itself never chooses code to run.
+        wanted = {spec, *spec.split(":")[1:2]}  # "mine:Mine" also stands for an object named "Mine"
+        names = [name for name, x in results.learners.items() if wanted & {name, x["source"]}]
+        if not names:
+            raise ValueError(
+                f"{folder} has no learner {spec!r}: only {', '.join(results.learners)}"
+            )
+        results.trainers |= dict.fromkeys(names, spec)
     with terminal.progress_bar("scoring", None):
         scores = results.verify()
     if scores.empty:

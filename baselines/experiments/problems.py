@@ -16,6 +16,7 @@ import mce_envs
 from mce_envs import Recorder, Run, Scenario, tasks
 from mce_envs.agents import resolve
 from mce_envs.agents.base import Entrant, Trainer
+from mce_envs.agents.entrants import CompiledTrainer
 from mce_envs.agents.mixtures import Mixture
 from mce_envs.agents.tables import table_rule
 from mce_envs.arrays import Array, engine_of
@@ -112,7 +113,11 @@ class GameProblem(Problem):
         return record
 
     def entrant(self, source: object) -> Entrant:
-        entrant = resolve(source)
+        if isinstance(entrant := resolve(source), CompiledTrainer):
+            name = type(entrant.original).__name__
+            raise ValueError(
+                f"{name} trains on tasks only: give --task, or a tasks.Task of your games"
+            )
         if self.markov:
             members: list[Any] = [entrant]
             if isinstance(entrant, Mixture):
@@ -255,10 +260,10 @@ class TaskProblem(Problem):
         record: Record = {}
         if isinstance(entrant, Trainer):
             budget = self.settings["budget"]
-            training = tasks.train(self.task, entrant, seed, budget)
+            training = tasks.train(self.task, entrant, seed, budget, checkpoint=checkpoint)
             entrant, record["policy"] = self.entrant(training.policy), _saved(training.policy)
             curve = {"steps": training.steps.tolist(), "scores": _json(training.scores)}
-            record["training"] = curve
+            record["training"] = curve | {"split": training.split}
         record["splits"] = {main: self._score(entrant, main, seed)}
         if others and self._can_transfer(entrant):
             try:

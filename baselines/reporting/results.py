@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mce_envs import checks, networks, specs, tasks
+from mce_envs.agents import resolve
 from mce_envs.baselines import stats, trainers
 from mce_envs.baselines.experiments.fingerprints import RULES
 from mce_envs.baselines.experiments.folder import Folder, Record, read_json
@@ -246,7 +247,10 @@ class Results:
                 f"{self.path} keeps no policy of {learner} on {task} with seed {seed}; a policy is "
                 "kept only from a finished run of a trainer, and only if it has `save`"
             )
-        return trainers.load(path)
+        trainer = self.trainers.get(learner) if trainer is None else trainer
+        return trainers.load(
+            path, resolve(trainer).original if isinstance(trainer, str) else trainer
+        )
 
     def verify(self) -> pd.DataFrame:
         """Score each kept policy of a standard task again. One row per run and split.

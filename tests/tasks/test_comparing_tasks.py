@@ -1,6 +1,7 @@
 """`compare` on tasks: scores, skipping, resuming, the leaderboard's rows and the report."""
 
 import dataclasses
+import functools
 import json
 import re
 from pathlib import Path
@@ -279,3 +280,47 @@ def test_settings_without_a_meaning_on_tasks_are_refused(arguments, message, tmp
     assert main(["compare", *arguments.split(), "--out", str(tmp_path / "out")]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+class Bandit:
+    """A compiled trainer that adds each action's mean reward to its logit."""
+
+    def init(self, key, sizes):
+        return np.zeros(sizes.actions, np.float32), ()
+
+    def act(self, weights, memory, observation):
+        return weights, memory
+
+    def update(self, key, weights, extras, episodes):
+        return weights.at[episodes.actions].add(episodes.rewards / episodes.rewards.size), extras
+
+
+@pytest.mark.slow
+def test_a_killed_training_resumes_to_the_same_policy(tmp_path, monkeypatch):
+    pytest.importorskip("jax")
+    monkeypatch.chdir(tmp_path)
+    options = {"tasks": SEEN, "learners": Bandit(), "seeds": 1, "budget": 96}  # four updates
+    whole, reported = compare(**options, out="whole"), []
+
+    def progress(steps, score):
+        reported.append(steps)
+        if steps == 48:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(tasks, "train", functools.partial(tasks.train, progress=progress))
+    with pytest.raises(KeyboardInterrupt):
+        compare(**options)
+    with pytest.raises(ValueError, match="'Bandit', which involves your own code"):
+        compare(**options)
+    resumed = compare(**options, resume=True)
+    assert reported == [24, 48, 72, 96]
+    assert resumed.learning_curves.equals(whole.learning_curves)
+    assert set(resumed.learning_curves["scored_on"]) == {"validation"}
+    assert not list(tmp_path.glob("results/checkpoints/*/*/*"))
+
+    stored = whole.finals["test"][0]
+    assert tasks.evaluate(SEEN, resumed.policy(SEEN.id, "Bandit", 0)).score == stored
+    with pytest.raises(ValueError, match="holds no code"):
+        Results("results").policy(SEEN.id, "Bandit", 0)
+    policy = Results("results").policy(SEEN.id, "Bandit", 0, trainer=Bandit())
+    assert tasks.evaluate(SEEN, policy).score == stored
