@@ -245,8 +245,11 @@ def verify(
                 f"{folder} has no learner {spec!r}: only {', '.join(results.learners)}"
             )
         results.trainers |= dict.fromkeys(names, spec)
-    with terminal.progress_bar("scoring", None):
-        scores = results.verify()
+    try:
+        with terminal.progress_bar("scoring", None):
+            scores = results.verify()
+    except ValueError as error:
+        raise ValueError(f"{error}. For a JAX trainer of your own, add --learner") from error
     if scores.empty:
         raise ValueError(f"{folder} keeps no policy that was trained on a standard task")
     numbers = [
