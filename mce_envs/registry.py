@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from mce_envs import games, specs
+from mce_envs import checks, games, specs
 from mce_envs.games.base import Game
 from mce_envs.games.catalogue import VERSIONS
 from mce_envs.scenario import Scenario, as_scenario
@@ -83,9 +83,7 @@ def make_game(game: Any, /, **options: Any) -> Any:
     else:
         name = repr(game)
         as_scenario(game)
-    tolls = options.pop("tolls", False)
-    if not isinstance(tolls, bool):
-        raise TypeError(f"tolls must be true or false, got {tolls!r}")
+    tolls = checks.check_bool("tolls", options.pop("tolls", False))
     is_built = isinstance(game, Game | Scenario)
     made = specs.made(name, game, options) if is_built else _build(name, options)
     scenario = as_scenario(made)

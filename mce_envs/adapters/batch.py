@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from mce_envs.arrays import NUMPY, Array, Engine, get_engine
-from mce_envs.checks import Fixed, check_int, lookup
+from mce_envs.checks import Fixed, check_int, check_type, lookup
 from mce_envs.core.dynamics import Dynamics, State, Use
 from mce_envs.core.options import make_dynamics
 from mce_envs.core.recorder import Recorder, Scores, Stop
@@ -105,8 +105,7 @@ class BatchEnv:
         self._compile()
 
     def _checked_recorder(self, recorder: Any) -> Recorder:
-        if not isinstance(recorder, Recorder):
-            raise TypeError(f"recorder must be a Recorder, got {recorder!r:.60}")
+        check_type("recorder", recorder, Recorder, "a Recorder")
         self.dynamics.check_recorder()
         is_alike = recorder.n_games == self.n_games and recorder.engine.is_like(self.engine)
         if not is_alike or not recorder.scenario.equals(self.scenario):
@@ -118,10 +117,8 @@ class BatchEnv:
 
     def _compile(self) -> None:
         e, dynamics = self.engine, self.dynamics
-        self._reset, self._rehearse = (
-            e.compile(partial(_reset, dynamics)),
-            e.compile(dynamics.rehearse),
-        )
+        self._reset = e.compile(partial(_reset, dynamics))
+        self._rehearse = e.compile(dynamics.rehearse)
         self._step = e.compile(partial(_step, dynamics, self.recorders), n_static=2, consumes=(2,))
         self._spread = e.compile(partial(_spread_out, dynamics))
 
@@ -345,8 +342,7 @@ def _spread_out(
 
 def _level_in(options: Any) -> Any:
     """Return the level in a reset's `options`, or None. Libraries put their own keys there too."""
-    if not isinstance(options, Mapping):
-        raise TypeError(f"options must be a dict such as {{'level': 7}}, got {options!r:.60}")
+    check_type("options", options, Mapping, "a dict such as {'level': 7}")
     for key in options.keys() - {"level"}:
         if difflib.get_close_matches(str(key).lower(), ["level"], cutoff=0.75):
             raise ValueError(f"unknown option {key!r} of reset. Did you mean 'level'?")

@@ -14,28 +14,26 @@ from mce_envs.adapters.aec import AECGameEnv
 from mce_envs.adapters.parallel import ParallelGameEnv
 from mce_envs.registry import GAMES
 
+_SEAT_FORMS = "mce_envs.adapters.gym:SeatEnv", "mce_envs.adapters.gym:SeatVectorEnv"
+_TOLL_FORMS = "mce_envs.adapters.tolls:TollEnv", "mce_envs.adapters.tolls:TollVectorEnv"
+
 
 def register_games() -> dict[str, ModuleType]:
     """Register every named game; return the modules, such as `parallel_roads_v0`, by name."""
     modules = {}
-    if "mce_envs/TollAuthority-v0" not in gymnasium.registry:
-        gymnasium.register(
-            "mce_envs/TollAuthority-v0",
-            entry_point="mce_envs.adapters.tolls:TollEnv",
-            vector_entry_point="mce_envs.adapters.tolls:TollVectorEnv",
-        )
+    register_in_gymnasium("mce_envs/TollAuthority-v0", *_TOLL_FORMS)
     for entry in GAMES.values():
         name, full_id = f"{entry.name}_v{entry.version}", f"mce_envs/{entry.id}"
         forms = (partial(form, entry.name) for form in (AECGameEnv, ParallelGameEnv))
         modules[name] = register_module(name, full_id, entry.make.__doc__, *forms)
-        if full_id not in gymnasium.registry:  # else the package is being reloaded
-            gymnasium.register(
-                full_id,
-                entry_point="mce_envs.adapters.gym:SeatEnv",
-                vector_entry_point="mce_envs.adapters.gym:SeatVectorEnv",
-                kwargs={"game": entry.name},
-            )
+        register_in_gymnasium(full_id, *_SEAT_FORMS, game=entry.name)
     return modules
+
+
+def register_in_gymnasium(full_id: str, single: str, vector: str, **kwargs: str) -> None:
+    """Give an id to the entry points of an environment and of its vector form."""
+    if full_id not in gymnasium.registry:  # else the package is being reloaded
+        gymnasium.register(full_id, single, vector_entry_point=vector, kwargs=kwargs)
 
 
 def register_module(

@@ -8,7 +8,7 @@ import numpy as np
 from mce_envs.adapters.batch import BatchEnv
 from mce_envs.agents.entrants import make_players
 from mce_envs.arrays import NUMPY
-from mce_envs.checks import check_finite
+from mce_envs.checks import check_finite, check_type
 from mce_envs.core.learners import LearnerInput, Learners, SeatedLearner
 from mce_envs.core.rng import Draws, Rng, checked_seeds
 from mce_envs.games.base import Game
@@ -38,10 +38,8 @@ class Policy:
         self._learners = learners = Learners(NUMPY, batch.scenario, 1, mixture, batch.players)
         self._columns = [_columns(game, group, offered) for group in learners.groups]
         self._counted = [_counted(game, group) for group in learners.groups]
-        at_reset, per_round = (
-            Draws(0, 0, batch.n_agents, 0),
-            Draws(0, 0, learners.draws_per_round, 0),
-        )
+        at_reset = Draws(0, 0, batch.n_agents, 0)
+        per_round = Draws(0, 0, learners.draws_per_round, 0)
         self._rng = Rng("float64", 1, at_reset, per_round, for_policy=True)
         self._seed = checked_seeds(seed, 1)
         self._random: np.ndarray | None = None
@@ -136,10 +134,7 @@ def _values(
     name: str, by_agent: Mapping[str, Any], agents: list[str], shape: tuple[int, ...]
 ) -> np.ndarray:
     """Return (1, agents, *shape); an array that all agents share is held once."""
-    if not isinstance(by_agent, Mapping):
-        raise TypeError(
-            f"{name} must be the dict that the environment returned, got {by_agent!r:.60}"
-        )
+    check_type(name, by_agent, Mapping, "the dict that the environment returned")
     try:
         given = [by_agent[agent] for agent in agents]
     except KeyError as error:

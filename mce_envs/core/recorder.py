@@ -148,10 +148,8 @@ class Recorder:
         self.engine = (
             engine if isinstance(engine, Engine) else get_engine(engine, device, precision)
         )
-        self.rounds, self.n_games = (
-            check_int("rounds", rounds, 1),
-            checked_batch(self.scenario, n_games),
-        )
+        self.rounds = check_int("rounds", rounds, 1)
+        self.n_games = checked_batch(self.scenario, n_games)
         self._info = Info(self.scenario, metrics)
         self._of_tail = in_order(self._info.statistics)
         self._of_whole = in_order([*self._of_tail, FREQUENCIES, CENTROIDS, RETURNS])

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from mce_envs.agents.base import Authority, Entrant, View
 from mce_envs.agents.entrants import make_authority, make_players
 from mce_envs.arrays import NUMPY, Array, Engine
-from mce_envs.checks import LARGEST_PAYOFF, check_finite, check_float, check_int
+from mce_envs.checks import LARGEST_PAYOFF, check_finite, check_float, check_int, check_shape
 from mce_envs.core.dynamics import Agents, Options, State, Use
 from mce_envs.core.info import Info
 from mce_envs.core.learners import Learners
@@ -188,11 +188,8 @@ class SeatedAuthority:
         view = View(rows.astype(np.float32), *parts, tollable, dynamics.max_toll, shown)
         actions, own = authority.act(authority.start(view) if memory is None else memory.own, view)
         actions = check_finite("the authority's actions", actions)
-        if actions.shape != tolls.shape:
-            raise ValueError(
-                f"the authority's actions must have shape (games, tollable resources) = "
-                f"{tolls.shape}, got {actions.shape}"
-            )
+        rule = "have shape (games, tollable resources)"
+        check_shape("the authority's actions", actions.shape, tolls.shape, rule)
         return AuthorityMemory(dynamics.checked(actions.astype(np.float32)[:, None]), own)
 
 

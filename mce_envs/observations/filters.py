@@ -1,12 +1,13 @@
 """Parts that are another part, made noisy, late or smooth."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Annotated, Any
 
 from mce_envs.arrays import Array
 from mce_envs.arrays.sampling import MAX_DEVIATIONS, gaussian
-from mce_envs.checks import check_float, check_fraction, check_int, check_size
+from mce_envs.checks import Fraction, check_float, check_int, check_size
 from mce_envs.games.base import Game
 from mce_envs.observations.parts import Part, Regrets, parts_of
 from mce_envs.scenario import Scenario
@@ -23,6 +24,7 @@ class Filter(Part, Statistic):
         if isinstance(self.part, list | tuple):
             raise TypeError(f"{type(self).__name__} takes one part; wrap each of {self.part!r:.60}")
         vars(self)["part"] = parts_of(self.part)[0]
+        super().__post_init__()
 
     @cached_property
     def statistic(self) -> Statistic:
@@ -59,12 +61,8 @@ class Noisy(Filter):
     The noise has the standard deviation `scale`, and is clipped at 6 of them.
     """
 
-    scale: float
+    scale: Annotated[float, partial(check_float, low=0, high=1e30)]
     shared = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_float("scale", self.scale, 0, 1e30)
 
     def bounds(self, scenario: Scenario) -> tuple[float, float]:
         (low, high), margin = self.part.bounds(scenario), MAX_DEVIATIONS * self.scale
@@ -87,18 +85,11 @@ class Noisy(Filter):
 class Delayed(Filter):
     """`part` as it was `rounds` rounds ago; until then, as it was at the reset."""
 
-    rounds: int
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_int("rounds", self.rounds)
+    rounds: Annotated[int, check_int]
 
     def start(self, now: Round) -> Array:
         e, view = now.engine, self._copy_of_view(now)
-        length, n_games, players = view.shape
-        check_size(
-            "the delayed rounds", (self.rounds + 1) * length * n_games * players, "delay less"
-        )
+        check_size("the delayed rounds", (self.rounds + 1) * math.prod(view.shape), "delay less")
         return e.full((self.rounds + 1, 1, 1, 1), 0) + view
 
     def update(self, value: Array, now: Round) -> Array:
@@ -115,12 +106,7 @@ class RunningMean(Filter):
     With `forgetting`, each round after the first has that weight.
     """
 
-    forgetting: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.forgetting is not None:
-            check_fraction("forgetting", self.forgetting)
+    forgetting: Fraction | None = None
 
     @property
     def original(self) -> Part:

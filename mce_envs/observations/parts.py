@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias, cast
 import numpy as np
 
 from mce_envs.arrays import Array, Engine
-from mce_envs.checks import check_fraction, lookup
+from mce_envs.checks import CheckedFields, Fraction, lookup
 from mce_envs.games.base import Game
 from mce_envs.games.markov import MarkovCongestionGame
 from mce_envs.games.markov.plays import counts_of
@@ -24,7 +24,7 @@ from mce_envs.statistics import (
 
 
 @dataclass(frozen=True)
-class Part:
+class Part(CheckedFields):
     """A view of a round, often of a running `statistic`.
 
     A shared part is the same for all players, and is stored once.
@@ -81,11 +81,7 @@ class Centroid(Part):
     With a `step_size`, each round after the first has that weight, so that old rounds fade.
     """
 
-    step_size: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.step_size is not None:
-            check_fraction("step_size", self.step_size)
+    step_size: Fraction | None = None
 
     @cached_property
     def statistic(self) -> Statistic:
@@ -121,11 +117,7 @@ class Regrets(Part):
     With `forgetting`, each round after the first has that weight; 1 keeps only the last round.
     """
 
-    forgetting: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.forgetting is not None:
-            check_fraction("forgetting", self.forgetting)
+    forgetting: Fraction | None = None
 
     @cached_property
     def statistic(self) -> Statistic:
@@ -281,10 +273,8 @@ class Features(Part):
 
     def view_of(self, now: Round, players: Array) -> Array:
         e, game = now.engine, cast(MarkovCongestionGame, now.game)
-        t, populations = (
-            now.t - (now.t == game.horizon) * 1,
-            e.constant(game.population_of)[players],
-        )
+        t = now.t - (now.t == game.horizon) * 1
+        populations = e.constant(game.population_of)[players]
         states, games = now.read(STATES)[:, players], e.arange(now.n_games)[:, None]
         return e.permute(game.features_at(e, t, populations, states, games), (2, 0, 1))
 

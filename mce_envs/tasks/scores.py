@@ -75,10 +75,8 @@ class Trial:
         )
         run = rollout(dynamics, entrant, recorder, self.seed, levels)
 
-        times, is_agent = (
-            -run.returns / task.rounds,
-            np.isin(range(game.n_players), dynamics.players),
-        )
+        times = -run.returns / task.rounds
+        is_agent = np.isin(range(game.n_players), dynamics.players)
         groups = {"fleet": is_agent, "others": ~is_agent} if len({*is_agent}) == 2 else {}
         params = dynamics.params_of(levels) or dynamics.game.params
         values = np.diff(run.metrics[metric] * run.rounds, prepend=0)
@@ -144,30 +142,17 @@ class Anchors(NamedTuple):
     travel_times: dict[str, float]
 
 
-def _uniform_play_and_no_regret(trial: Trial) -> Anchors:
-    uniform = trial.play(Random())
-    return Anchors(uniform.values, np.zeros_like(uniform.values), {})
-
-
-def _left_alone_and_optimum(trial: Trial) -> Anchors:
-    alone = trial.play(None)
-    best = highest_welfare(alone.games, trial.count)
-    # Where the drivers reach the optimum alone, rounding must not leave something to gain.
-    best = np.where(np.isclose(best, alone.values, 1e-12, 0), alone.values, best)
-    return Anchors(alone.values, best, alone.travel_times)
-
-
-_ANCHORS = {
-    "regret": _uniform_play_and_no_regret,
-    "welfare": _left_alone_and_optimum,
-    "gap": _uniform_play_and_no_regret,
-}
-
-
 @lru_cache(maxsize=128)
 def anchors_of(trial: Trial) -> Anchors:
     """Return the anchors of some episodes. Every entrant needs them, so they are kept."""
-    return _ANCHORS[trial.task.score](trial)
+    if trial.task.score == "welfare":  # from the drivers left alone to the optimum
+        alone = trial.play(None)
+        best = highest_welfare(alone.games, trial.count)
+        # Where the drivers reach the optimum alone, rounding must not leave something to gain.
+        best = np.where(np.isclose(best, alone.values, 1e-12, 0), alone.values, best)
+        return Anchors(alone.values, best, alone.travel_times)
+    uniform = trial.play(Random())  # from uniform play to no regret
+    return Anchors(uniform.values, np.zeros_like(uniform.values), {})
 
 
 def ratio(gained: np.ndarray, possible: np.ndarray) -> np.ndarray:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from mce_envs import checks
 from mce_envs.changes import Change
-from mce_envs.checks import check_float, check_int, check_list, lookup
+from mce_envs.checks import CheckedFields, NonNegative, PositiveInt, check_int, lookup
 from mce_envs.core.dynamics import Dynamics
 from mce_envs.core.tolls import TollSetting
 from mce_envs.games import Game, MarkovCongestionGame
@@ -39,7 +40,7 @@ _Options = Mapping[str, Any] | tuple[tuple[str, Any], ...]
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(CheckedFields):
     """Games to train on, other games to be scored on, and what the players may see.
 
     Attributes:
@@ -60,14 +61,14 @@ class Task:
     """
 
     name: str
-    version: int
+    version: Annotated[int, check_int]
     summary: str
     levels: Callable[[str], Sequence[Game]]
     feedback: Literal["payoff", "regrets", "centroid", "features", "traffic"]
     changes: tuple[Change, ...] = field(default=(), hash=False)
-    noise: float = 0.0
-    delay: int = 0
-    rounds: int = 48
+    noise: NonNegative = 0.0
+    delay: Annotated[int, check_int] = 0
+    rounds: PositiveInt = 48
     score: Literal["regret", "welfare", "gap"] = "regret"
     environment: _Options = field(default=(), hash=False)
     on_transfer: _Options = field(default=(), hash=False)
@@ -75,33 +76,26 @@ class Task:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.isidentifier():
             raise ValueError(f"name must be a word of letters, digits and _, got {self.name!r:.60}")
-        if not isinstance(self.summary, str):
-            raise TypeError(f"summary must be a sentence, got {self.summary!r:.60}")
+        checks.check_type("summary", self.summary, str, "a sentence")
         if not callable(self.levels):
             raise TypeError(f"levels must be a function of the split, got {self.levels!r:.60}")
-        check_int("version", self.version)
-        check_int("rounds", self.rounds, 1)
+        super().__post_init__()
         lookup("feedback", self.feedback, _FEEDBACK)
         lookup("score", self.score, METRICS)
-        noise, delay = check_float("noise", self.noise, 0), check_int("delay", self.delay)
-        if (noise or delay) and self.feedback != "regrets":
+        if (self.noise or self.delay) and self.feedback != "regrets":
             raise ValueError(f"noise and delay act on regrets, not on {self.feedback} feedback")
         if (self.score == "gap") != (self.feedback == "features"):
             raise ValueError("the score 'gap' and the feedback 'features' go together")
-        vars(self)["changes"] = tuple(check_list("changes", self.changes, "changes"))
+        vars(self)["changes"] = tuple(checks.check_list("changes", self.changes, "changes"))
         for place, change in enumerate(self.changes):
-            if not isinstance(change, Change):
-                raise TypeError(f"changes[{place}] must be a Change, got {change!r:.60}")
+            checks.check_type(f"changes[{place}]", change, Change, "a Change")
         known = (self.dynamics or Dynamics).options_type.__dataclass_fields__
         for name in ("environment", "on_transfer"):  # as pairs, so that nobody can edit a task
             vars(self)[name] = tuple(dict(getattr(self, name)).items())
             for option, _ in getattr(self, name):
                 lookup(f"option of {name}", option, known)
-        if (
-            self.score == "welfare"
-            and not self.sets_tolls
-            and "warm_up" not in dict(self.environment)
-        ):
+        has_drivers = self.sets_tolls or "warm_up" in dict(self.environment)
+        if self.score == "welfare" and not has_drivers:
             raise ValueError(
                 "the welfare score compares with drivers who are left alone: give `environment` "
                 "the options others, seats and warm_up, or take the feedback 'traffic'"
