@@ -134,10 +134,10 @@ def _from_spec(text: str, observation: Observation, for_authority: bool) -> Entr
     if needs_arguments and not options and not isinstance(found, type):
         return _from_object(found, observation, for_authority)
     impairments = {x: options.pop(x) for x in {"noise", "delay"} & (options.keys() - parameters)}
-    entrant = _from_object(specs.made(name, found, options), observation, for_authority)
+    entrant = _from_object(specs.instantiate(name, found, options), observation, for_authority)
     if impairments and not isinstance(entrant, Learner):  # then they are options like any other
         return _from_object(
-            specs.made(name, found, options | impairments), observation, for_authority
+            specs.instantiate(name, found, options | impairments), observation, for_authority
         )
     return Impaired(entrant, **impairments) if impairments else entrant
 

@@ -53,7 +53,7 @@ class Entry:
             >>> GAMES["beach"].assumptions(reward="share")
             Assumptions(a1='yes', a2='same gains', a3='same gains', potential='yes')
         """
-        game = specs.made(self.name, self.make, options)
+        game = specs.instantiate(self.name, self.make, options)
         with_potential = games.CongestionGame, games.MarkovCongestionGame, games.DecomposableGame
         if not isinstance(game, with_potential):
             raise TypeError(f"{self.name} is neither a congestion game nor a decomposable game")
@@ -85,7 +85,7 @@ def make_game(game: Any, /, **options: Any) -> Any:
         as_scenario(game)
     tolls = checks.check_bool("tolls", options.pop("tolls", False))
     is_built = isinstance(game, Game | Scenario)
-    made = specs.made(name, game, options) if is_built else _build(name, options)
+    made = specs.instantiate(name, game, options) if is_built else _build(name, options)
     scenario = as_scenario(made)
     if not tolls:
         return made
@@ -102,4 +102,4 @@ def _build(name: str, options: dict[str, Any]) -> Any:
         if networks.is_spec(name):
             return networks.from_spec(name, **options)
         table |= dict.fromkeys(networks.NAMES)  # so that a misspelt network is suggested too
-    return specs.made(name, specs.find("game", name, table), options)
+    return specs.instantiate(name, specs.find("game", name, table), options)

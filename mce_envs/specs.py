@@ -66,7 +66,7 @@ def find(kind: str, name: str, table: Mapping[str, Any]) -> Any:
         raise ValueError(f"cannot read the {kind} {name!r} as module:attribute: {error}") from None
 
 
-def made(name: str, make: Any, options: Mapping[str, Any]) -> Any:
+def instantiate(name: str, make: Any, options: Mapping[str, Any]) -> Any:
     """Return `make(**options)`, or `make` itself if it is a finished object."""
     if not callable(make):
         if options:

@@ -45,7 +45,7 @@ def make_change(given: str | Mapping[str, Any] | Change) -> Change:
         )
     name, options = specs.parse(table["change"])
     options |= {key: value for key, value in table.items() if key != "change"}
-    change = specs.made(name, specs.find("change", name, _CHANGES), options)
+    change = specs.instantiate(name, specs.find("change", name, _CHANGES), options)
     if not isinstance(change, Change):
         raise TypeError(f"{name} must make a Change, got {change!r:.60}")
     return change

@@ -21,7 +21,7 @@ from mce_envs.networks.io.cells import RawTable, agree_on_notation
 from mce_envs.networks.io.formats import LINKS, ZONES, Conventions, NetworkOptions
 from mce_envs.networks.io.links import read_costs, read_links, read_transfers
 from mce_envs.networks.network import build_network, check_cost_range, names_zones, with_nodes
-from mce_envs.specs import made
+from mce_envs.specs import instantiate
 
 if TYPE_CHECKING:
     from networkx import Graph
@@ -173,7 +173,7 @@ def from_spec(text: str, **options: Any) -> NetworkGame:
     The other options are those of `NetworkOptions`.
     """
     given = [options.pop(name) for name in ("trips", "demand") if name in options and _exists(text)]
-    options = vars(made(text, NetworkOptions, options))  # a misspelt name gets a suggestion
+    options = vars(instantiate(text, NetworkOptions, options))  # a misspelt name gets a hint
     if not _exists(text):
         if Path(text).suffix or Path(text).name != text:
             raise ValueError(f"no file or folder {text!r}")

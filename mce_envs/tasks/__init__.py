@@ -7,22 +7,14 @@ Examples:
     60
 """
 
-from mce_envs.tasks.evaluation import Result, evaluate, train
-from mce_envs.tasks.feedback import FeedbackError, entrant_of
-from mce_envs.tasks.table import NAMES, get
-from mce_envs.tasks.task import BUDGET, SPLITS, Task
-from mce_envs.tasks.training import Training
-
-__all__ = [
-    "BUDGET",
-    "NAMES",
-    "SPLITS",
-    "FeedbackError",
-    "Result",
-    "Task",
-    "Training",
-    "entrant_of",
-    "evaluate",
-    "get",
-    "train",
-]
+from mce_envs.tasks.evaluation import Result as Result
+from mce_envs.tasks.evaluation import evaluate as evaluate
+from mce_envs.tasks.evaluation import train as train
+from mce_envs.tasks.feedback import FeedbackError as FeedbackError
+from mce_envs.tasks.feedback import entrant_of as entrant_of
+from mce_envs.tasks.table import NAMES as NAMES
+from mce_envs.tasks.table import get as get
+from mce_envs.tasks.task import BUDGET as BUDGET
+from mce_envs.tasks.task import SPLITS as SPLITS
+from mce_envs.tasks.task import Task as Task
+from mce_envs.tasks.training import Training as Training
