@@ -32,8 +32,7 @@ class JaxPQN:
         learning_rate: Adam's first rate, which falls linearly to 0.
         gamma, td_lambda: The discount, and the λ of the returns.
         gap_weight: The share of an action's gap to the best that its target keeps; 0 is plain PQN.
-        temperature: The last one, which the trained policy keeps; rewards have a deviation of 1.
-        exploration: The share of the updates in which the temperature falls from 1.
+        temperature: It falls from 1, the rewards' size, to this, which the trained policy keeps.
         hidden, recurrent: The network's width, and whether it has a memory.
         centre: Over what the rewards' mean is taken off them.
         team: Whether all players get one reward, which the sum of their values then learns.
@@ -43,25 +42,25 @@ class JaxPQN:
     n_games: Count | None = None
     epochs: Count | None = None
     minibatches: Count = 4
-    learning_rate: Fraction = 0.003
+    learning_rate: Fraction = 0.0005
     gamma: Probability | None = None
     td_lambda: Probability = 0.8
     gap_weight: Probability = 0.99
-    temperature: Fraction = 0.1
-    exploration: Fraction = 0.3
+    temperature: Fraction | None = None
     hidden: Count | None = None
     recurrent: bool | None = None
     centre: blocks.Centre | None = None
     team: bool | None = None
 
     def in_task(self, task: Task, budget: int) -> Self:
-        return blocks.fitted(self, task, budget, team=blocks.has_team_reward(task))
+        team, temperature = blocks.has_team_reward(task), 0.5 if task.score == "gap" else 0.1
+        return blocks.fitted(self, task, budget, team=team, temperature=temperature)
 
     def init(self, key: Array, sizes: TrainingSizes) -> tuple[Weights, Tree]:
         network = blocks.Network(self.hidden, sizes.actions, self.recurrent, layer_norm=True)
         agent = blocks.Agent.create(key, network, sizes.observation)
         adam = blocks.Adam.create(agent.params, self.learning_rate, sizes.updates)
-        cooling = self.temperature ** (1 / (self.exploration * sizes.updates))
+        cooling = self.temperature ** (1 / sizes.updates)
         return (agent, 1.0), (adam, cooling, self.gamma)
 
     def first_memory(self, weights: Weights) -> Array | None:
@@ -93,5 +92,5 @@ class JaxPQN:
         params, adam = adam.minimise(
             loss, agent.params, by_team, key, self.epochs, self.minibatches
         )
-        temperature = jnp.maximum(temperature * cooling, self.temperature)
-        return (agent.updated(params, episodes.observations), temperature), (adam, cooling, gamma)
+        agent = agent.updated(params, episodes.observations)
+        return (agent, temperature * cooling), (adam, cooling, gamma)
