@@ -9,19 +9,19 @@ import numpy as np
 import mce_envs
 
 GAME, ROUNDS, SEEDS = mce_envs.games.parallel_roads(1000, 10, seed=2024), 48, list(range(10))
-# The settings are those of benchmarks/tuned.json, for the tasks settle and bandit.
+# The settings are the leaderboard's tuned ones, for the tasks settle and bandit.
 PANELS = {
     "Drivers see their regrets": {
         "learned": "learned:task=settle",
-        "proportional switching": "proportional:rate=0.22,scale=1",
-        "JSFP": "jsfp:willingness=0.052,forgetting=0.85",
-        "regret matching": "regret_matching:memory=1,willingness=0.033",
+        "proportional switching": "proportional:rate=0.2,scale=1",
+        "JSFP": "jsfp:willingness=0.05,forgetting=1",
+        "regret matching": "regret_matching:memory=1,willingness=0.06",
     },
     "Drivers see only their own travel times": {
         "learned": "learned:task=bandit",
-        "simple experimentation": "simple_experimentation:exploration=0.056",
-        "Q-learning": "q_learning:step_size=0.011,exploration=0.0057",
-        "Exp3": "exp3",
+        "aspiration": "aspiration:sensitivity=2,step_size=0.06,level=1.25",
+        "simple experimentation": "simple_experimentation:exploration=0.06",
+        "Q-learning": "q_learning:step_size=0.01,exploration=0.005",
     },
 }
 COLOURS = "#d62728", "#1f77b4", "#2ca02c", "#9467bd"

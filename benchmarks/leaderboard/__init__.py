@@ -1,0 +1,1 @@
+"""The leaderboard: its plan in TOML files, the command that plays it, and its page."""
