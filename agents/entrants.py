@@ -24,22 +24,8 @@ _TABLES: dict[bool, list[Callable[[], Names]]] = {False: [], True: []}
 _MODEL_WRAPPERS: list[Callable[[Any, Observation, bool], Entrant]] = []
 
 
-class RoleError(ValueError):
-    """A rule for players is asked to set tolls, or the reverse."""
-
-    def __init__(self, name: str, for_authority: bool) -> None:
-        super().__init__(name, for_authority)
-
-    def __str__(self) -> str:
-        return self.message("toll_env" if self.args[1] else "a game")
-
-    def message(self, place: str) -> str:
-        """Say what `place`, such as a task, takes instead."""
-        name, for_authority = self.args
-        if for_authority:
-            known = ", ".join(names(for_authority=True))
-            return f"{place} takes an authority, such as {known}; {name} is for players"
-        return f"{place} takes a rule for players, and {name} sets tolls"
+class FeedbackError(ValueError):
+    """An entrant cannot play here: it is for the other role, or asks for more than is shown."""
 
 
 def register(load: Callable[[], Names], for_authority: bool = False) -> None:
@@ -65,9 +51,9 @@ def resolve(
     source: Any,
     observation: Observation = "centroid",
     for_authority: bool = False,
-    spread: bool = True,
+    place: str = "",
 ) -> Entrant:
-    """Return the entrant that `source` stands for, or raise `RoleError`.
+    """Return the entrant that `source` stands for, or raise `FeedbackError`.
 
     Args:
         source: An entrant; a spec string such as "jsfp:forgetting=0.3"; a mixed population; a
@@ -75,19 +61,26 @@ def resolve(
             learners or of trainers.
         observation: What a function or an SB3 model is shown.
         for_authority: Whether it is to set tolls.
-        spread: Whether the counts of a mixed population alternate; see `Mixture`.
+        place: What a refusal calls the task.
     """
     entrant: Entrant
     if isinstance(source, list | tuple) or is_mixture(source):
-        entrant = Mixture.of(source, partial(make_learner, observation=observation), spread)
+        entrant = Mixture.of(source, partial(make_learner, observation=observation), spread=True)
     elif isinstance(source, str):
-        entrant = _from_spec(source, observation, for_authority)
+        entrant = _from_spec(source, observation, for_authority, place)
     else:
         entrant = _from_object(source, observation, for_authority)
     fits_both = entrant.sets_tolls is None and entrant.observation is None
     if bool(entrant.sets_tolls) != for_authority and not fits_both:
-        raise RoleError(type(entrant.original).__name__, for_authority)
+        raise _wrong_role(type(entrant.original).__name__, for_authority, place)
     return entrant
+
+
+def _wrong_role(name: str, for_authority: bool, place: str) -> FeedbackError:
+    if for_authority:
+        wanted = f"an authority, such as {', '.join(names(for_authority=True))}"
+        return FeedbackError(f"{place or 'toll_env'} takes {wanted}; {name} is for players")
+    return FeedbackError(f"{place or 'a game'} takes a rule for players, and {name} sets tolls")
 
 
 def make_learner(source: Any, observation: Observation = "centroid") -> Learner:
@@ -120,11 +113,11 @@ def make_players(source: Any, observation: Observation = "centroid") -> Mixture:
     return Mixture.of(source if is_mixed else [(source, 1.0)], make, spread=False)
 
 
-def _from_spec(text: str, observation: Observation, for_authority: bool) -> Entrant:
+def _from_spec(text: str, observation: Observation, for_authority: bool, place: str) -> Entrant:
     name, options = specs.parse(text)
     table = names(for_authority, up_to=name)
     if name not in table and name in names(not for_authority):
-        raise RoleError(name, for_authority)
+        raise _wrong_role(name, for_authority, place)
     found = specs.find("authority" if for_authority else "learner", name, table)
     parameters = inspect.signature(found).parameters if callable(found) else {}
     # A function that needs an argument is a policy, and one that needs none builds an entrant.

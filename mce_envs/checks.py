@@ -8,10 +8,10 @@ import numbers
 import os
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from types import ModuleType, UnionType
-from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, dataclass_transform, get_args
 
 import numpy as np
 
@@ -88,6 +88,7 @@ Positive = Annotated[float, check_positive]
 Probability = Annotated[float, partial(check_float, low=0, high=1)]
 Fraction = Annotated[float, check_fraction]
 Flag = Annotated[bool, check_bool]
+Text = Annotated[str, partial(check_type, kind=str, expected="text")]
 
 
 class CheckedFields:
@@ -109,13 +110,33 @@ class CheckedFields:
 
 def checked_fields(options: Any) -> dict[str, Any]:
     """Check a dataclass as `CheckedFields` does, and return the values that the checks return."""
-    values = {}
-    for field in dataclasses.fields(options):
-        value, is_optional = getattr(options, field.name), type(None) in get_args(field.type)
-        kind = get_args(field.type)[0] if is_optional else field.type
-        if hasattr(kind, "__metadata__") and not (is_optional and value is None):
-            values[field.name] = kind.__metadata__[0](field.name, value)
-    return values
+    return {x.name: _checked(x, getattr(options, x.name)) for x in dataclasses.fields(options)}
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def validated(cls: type[T]) -> type[T]:
+    """Make `cls` a frozen dataclass of settings, which users give by name.
+
+    A misspelt name gets a suggestion. Fields are checked as in `CheckedFields`, and keep what their
+    check returns. The attribute `_given` holds the keywords of the call.
+    """
+    dataclasses.dataclass(cls, frozen=True, kw_only=True)  # type: ignore[call-overload]
+    fields, assign = {x.name: x for x in dataclasses.fields(cls)}, cls.__init__  # type: ignore[arg-type]
+
+    @wraps(assign)
+    def initialise(self: T, **given: Any) -> None:
+        assign(self, **{x: _checked(lookup("setting", x, fields), given[x]) for x in given})
+        vars(self)["_given"] = given
+
+    cls.__init__ = initialise  # type: ignore[assignment,method-assign]
+    return cls
+
+
+def _checked(field: dataclasses.Field[Any], value: Any) -> Any:
+    is_optional = type(None) in get_args(field.type)
+    kind: Any = get_args(field.type)[0] if is_optional else field.type
+    has_check = hasattr(kind, "__metadata__") and not (is_optional and value is None)
+    return kind.__metadata__[0](field.name, value) if has_check else value
 
 
 def check_numeric(name: str, value: object) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Scenarios in a comparison: written as data, and told apart from fixed games."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ class ScenarioSpec:
 
     title: str  # of its levels
     levels: list[str]
-    changes: list[Change]
+    changes: Sequence[Change]
 
     def __str__(self) -> str:
         return " + ".join([self.title, *(type(change).__name__ for change in self.changes)])

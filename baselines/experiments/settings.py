@@ -6,12 +6,11 @@ import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import fields
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import field, fields
+from functools import partial
 from itertools import chain, islice, product
 from typing import Annotated, Any, NamedTuple, Self
-
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from mce_envs import checks, play, tasks
 from mce_envs.agents import LEARNERS, resolve
@@ -19,7 +18,11 @@ from mce_envs.agents.mixtures import is_mixture
 from mce_envs.arrays import get_engine
 from mce_envs.baselines.experiments.scenarios import ScenarioSpec, make_change
 from mce_envs.baselines.suites import SUITE_IDS, SUITES, instances
-from mce_envs.baselines.validation import Count, Integer, validated
+from mce_envs.checks import (
+    Text,
+    check_int,
+    validated,
+)
 from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.scenario import Scenario, as_scenario
 
@@ -82,15 +85,14 @@ class Target(NamedTuple):
 class GameTable:
     """An item of `games` that is a table. With `levels` or `changes` it is a scenario."""
 
-    game: str | None = None
-    name: str | None = None
-    instances: Annotated[Count, Field(le=1000)] | None = None
+    game: Text | None = None
+    name: Text | None = None
+    instances: Annotated[int, partial(check_int, low=1, high=1000)] | None = None
     levels: Any = None  # how many seeds of `game`, or a list of spec strings in its place
-    changes: Annotated[list[Any], AfterValidator(lambda x: [*map(make_change, x)])] = Field(
-        default_factory=list
-    )
+    changes: Annotated[Sequence[Any], partial(checks.check_list, of="changes")] = ()
 
     def __post_init__(self) -> None:
+        vars(self)["changes"] = [*map(make_change, self.changes)]
         if isinstance(self.levels, list):
             if self.game or not self.levels or not all(isinstance(x, str) for x in self.levels):
                 raise ValueError("a list of levels must hold spec strings, and replaces `game`")
@@ -116,32 +118,33 @@ class GameTable:
 class LearnerTable:
     """An item of `learners` that is a table."""
 
-    learner: str
-    name: str | None = None
+    learner: Text
+    name: Text | None = None
 
 
-def _listed(value: object, info: ValidationInfo) -> list[Any]:
+def _listed(name: str, value: object) -> list[Any]:
     if not isinstance(value, Iterable) or isinstance(value, str | Mapping):
         return [value]
     items = list(islice(value, MAX_ITEMS + 1))
     if len(items) > MAX_ITEMS:
-        raise ValueError(f"a comparison takes at most {MAX_ITEMS:,} {info.field_name}")
+        raise ValueError(f"a comparison takes at most {MAX_ITEMS:,} {name}")
     return items
 
 
-def _named(given: object, info: ValidationInfo) -> dict[str, object]:
-    """Return name -> source for a mapping, or for a list of spec strings, objects and tables."""
-    kind = str(info.field_name).removesuffix("s")
+def _named(kind: str, given: object, everyone: Sequence[str] = ()) -> dict[str, object]:
+    """Return name -> source for a mapping, or for a list of spec strings, objects and tables.
+
+    `everyone` is what the learner "all" stands for.
+    """
     if isinstance(given, Mapping) and kind != "task":
         groups = (_entries(kind, source, name) for name, source in given.items())
     else:
-        items = [given] if kind == "learner" and is_mixture(given) else _listed(given, info)
+        items = [given] if kind == "learner" and is_mixture(given) else _listed(f"{kind}s", given)
         if kind == "learner":
-            everyone = [*chain(LEARNERS, *map(defaults_of, info.data.get("tasks", {}).values()))]
             items = [x for one in items for x in (everyone if _is_all(one) else [one])]
         groups = (_entries(kind, item) for item in items)
     named: dict[str, object] = {}
-    for name, source in _listed(chain.from_iterable(groups), info):
+    for name, source in _listed(f"{kind}s", chain.from_iterable(groups)):
         if not (isinstance(name, str) and _ONE_LINE.fullmatch(name)):
             raise ValueError(f"a {kind}'s name must be one line of text, got {name!r}")
         first = named.setdefault(name, source)
@@ -203,42 +206,37 @@ def _entries(kind: str, item: object, name: str | None = None) -> Iterator[tuple
                 yield str(source) if name is None else f"{name}{suffix}", source
 
 
-def _seeds(seeds: Any, info: ValidationInfo) -> list[int]:
-    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
-        seeds = range(checks.check_int("seeds", seeds, 1, MAX_ITEMS))
-    return _listed(seeds, info)
-
-
-def _distinct(seeds: list[int]) -> list[int]:
+def _seeds(name: str, given: Any) -> list[int]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = range(check_int(name, given, 1, MAX_ITEMS))
+    # Stable-Baselines3 takes no larger one.
+    seeds = [check_int("each of seeds", seed, 0, 2**32 - 1) for seed in _listed(name, given)]
     if not seeds or len(set(seeds)) < len(seeds):
         raise ValueError(f"seeds must be at least one, and must all differ, got {seeds!r:.60}")
     return sorted(seeds)
-
-
-Named = Annotated[dict[str, Any], BeforeValidator(_named)]
-Seed = Annotated[Integer, Field(ge=0, lt=2**32)]  # Stable-Baselines3 takes no larger one
-Seeds = Annotated[list[Seed], BeforeValidator(_seeds), AfterValidator(_distinct)]
 
 
 @validated
 class Experiment:
     """A comparison's options, on games or on tasks. Each is a key of the TOML file."""
 
-    games: Named = Field(default_factory=dict)
-    tasks: Named = Field(default_factory=dict)
-    learners: Named = Field(default_factory=dict)  # Without any, each game or task has its own.
-    suite: str | None = None
-    seeds: Seeds = Field(5, validate_default=True)  # on tasks; `create` gives games 10
-    budget: Annotated[Count, Field(le=10**12)] | None = None
-    split: str | None = None
-    rounds: Annotated[Count, Field(le=10**9)] | None = None
-    metrics: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
-    target: str | None = None
-    rank_by: str = "score"
-    engine: str = "numpy"
-    device: str | None = None
+    games: Annotated[dict[str, Any], lambda _, x: _named("game", x)] = field(default_factory=dict)
+    tasks: Annotated[dict[str, Any], lambda _, x: _named("task", x)] = field(default_factory=dict)
+    learners: Any = None  # Without any, each game or task has its own.
+    suite: Text | None = None
+    seeds: Annotated[list[int], _seeds] = field(default_factory=lambda: [*range(5)])  # games get 10
+    budget: Annotated[int, partial(check_int, low=1, high=10**12)] | None = None
+    split: Text | None = None
+    rounds: Annotated[int, partial(check_int, low=1, high=10**9)] | None = None
+    metrics: Annotated[Sequence[str], _listed] = ()
+    target: Text | None = None
+    rank_by: Text = "score"
+    engine: Text = "numpy"
+    device: Text | None = None
 
     def __post_init__(self) -> None:
+        given, everyone = self.learners, [*chain(LEARNERS, *map(defaults_of, self.tasks.values()))]
+        vars(self)["learners"] = {} if given is None else _named("learner", given, everyone)
         if "regret" in (*self.metrics, self.rank_by):
             raise ValueError("regret is a metric per player; cce_gap is its maximum")
         if self.budget and not self.tasks:
@@ -258,7 +256,7 @@ class Experiment:
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
         """Pick the options among a function's arguments; "experiment" names the TOML file."""
-        given = {field.name: arguments.get(field.name) for field in fields(cls)}
+        given = {x.name: arguments.get(x.name) for x in fields(cls)}
         return cls.create(arguments.get("experiment"), **given)
 
     @classmethod

@@ -16,7 +16,6 @@ from mce_envs.agents import policy_file
 from mce_envs.agents.base import Entrant
 from mce_envs.agents.base import Trainer as Trainer
 from mce_envs.baselines.trainers.table import ALGORITHMS, Algorithm, Settings
-from mce_envs.baselines.validation import validated
 from mce_envs.games import CongestionGame
 from mce_envs.observations import PARTS, Observation, parts_of
 from mce_envs.tasks import Task
@@ -89,16 +88,7 @@ def trainer_class(row: Algorithm) -> type[SB3Trainer]:
         "algorithm": row,
         "sets_tolls": row.sets_tolls,
     }
-    kind: Any = validated(type(row.class_name, (SB3Trainer,), {**body, **row.defaults}))
-    set_fields = kind.__init__
-
-    @functools.wraps(set_fields)
-    def initialise(self: SB3Trainer, **given: Any) -> None:
-        set_fields(self, **given)
-        vars(self)["_given"] = given
-
-    kind.__init__ = initialise
-    return kind
+    return checks.validated(type(row.class_name, (SB3Trainer,), {**body, **row.defaults}))
 
 
 _CLASSES = [trainer_class(row) for row in ALGORITHMS]
@@ -113,21 +103,18 @@ PPO, RecurrentPPO, IPPO = TRAINERS["ppo"], TRAINERS["recurrent_ppo"], TRAINERS["
 A2C, DQN = TRAINERS["a2c"], TRAINERS["dqn"]
 
 
-# The compiled trainers, each by its module and class. They load JAX only when one is made.
-_COMPILED = {
-    "jax_ippo": ("jax_ippo", "JaxIPPO"),
-    "jax_mappo": ("jax_mappo", "JaxMAPPO"),
-    "jax_pqn": ("jax_pqn", "JaxPQN"),
-    "learned_rule": ("learned", "LearnedRule"),
-}
+def _compiled_classes() -> dict[str, type]:
+    """Return the compiled trainers by name. That loads JAX, so only their use may call it."""
+    checks.require("flax", "train")
+    from mce_envs.baselines.trainers import jax_ippo, jax_mappo, jax_pqn, learned
+
+    kinds = jax_ippo.JaxIPPO, jax_mappo.JaxMAPPO, jax_pqn.JaxPQN, learned.LearnedRule
+    return dict(zip(COMPILED_TRAINERS, kinds, strict=True))
 
 
-def _compiled(module: str, name: str, /, **settings: Any) -> Any:
-    return getattr(checks.require(f"{__name__}.{module}", "train"), name)(**settings)
-
-
-COMPILED_TRAINERS = {
-    name: functools.partial(_compiled, *place) for name, place in _COMPILED.items()
+COMPILED_TRAINERS: dict[str, Callable[..., Any]] = {
+    name: functools.partial(lambda name, /, **given: _compiled_classes()[name](**given), name)
+    for name in ("jax_ippo", "jax_mappo", "jax_pqn", "learned_rule")
 }
 
 
@@ -164,10 +151,9 @@ def load(path: policy_file.FilePath, trainer: Any = None) -> Any:
         is_zip = file.read(4) == b"PK\x03\x04" and path.suffix != ".safetensors"
     kind = "sb3" if is_zip else policy_file.kind_of(path)
     if kind == "compiled":
-        checks.require("jax", "jax")
+        shipped = {x.__name__: x for x in _compiled_classes().values()}
         from mce_envs.tasks import compiled
 
-        shipped = {place[1]: COMPILED_TRAINERS[name] for name, place in _COMPILED.items()}
         return compiled.load(path, trainer, shipped)
     if kind != "sb3":
         raise ValueError(f"{path} holds a policy of the unknown kind {kind!r:.40}")

@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Annotated, Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -12,13 +13,14 @@ import numpy as np
 import optax
 from flax import struct
 
+from mce_envs import checks
 from mce_envs.adapters.batch import BatchEnv
 from mce_envs.arrays import Array
 from mce_envs.games import CongestionGame, DecomposableGame
 from mce_envs.tasks import Task
 from mce_envs.tasks.compiled import Tree
 
-Centre = Literal["players", "rounds", "none"]
+Centre = Annotated[str, partial(checks.lookup, table={x: x for x in ("players", "rounds", "none")})]
 
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(1.0, b2=0.99))
 

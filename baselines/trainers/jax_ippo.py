@@ -5,11 +5,16 @@ from typing import Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from pydantic import SkipValidation
 
 from mce_envs.arrays import Array
 from mce_envs.baselines.trainers import jax_blocks as blocks
-from mce_envs.baselines.validation import Count, Fraction, Probability, validated
+from mce_envs.checks import (
+    Flag,
+    Fraction,
+    PositiveInt,
+    Probability,
+    validated,
+)
 from mce_envs.observations import Observation
 from mce_envs.tasks import Task
 from mce_envs.tasks.compiled import TrainingSizes, Trajectories, Tree
@@ -41,18 +46,18 @@ class JaxIPPO:
         centre: Over what the rewards' mean is taken off them.
     """
 
-    observation: SkipValidation[Observation | None] = None
-    n_games: Count | None = None
-    epochs: Count | None = None
-    minibatches: Count = 4
+    observation: Observation | None = None
+    n_games: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    minibatches: PositiveInt = 4
     learning_rate: Fraction = 0.004
     gamma: Probability | None = None
     gae_lambda: Probability = 1.0
     clip: Fraction = 0.2
     value_weight: Probability = 0.02
     entropy_weight: Probability | None = None
-    hidden: Count | None = None
-    recurrent: bool | None = None
+    hidden: PositiveInt | None = None
+    recurrent: Flag | None = None
     centre: blocks.Centre | None = None
 
     def in_task(self, task: Task, budget: int) -> Self:

@@ -4,7 +4,9 @@ import jax.numpy as jnp
 
 from mce_envs.arrays import Array
 from mce_envs.baselines.trainers.jax_ippo import JaxIPPO
-from mce_envs.baselines.validation import validated
+from mce_envs.checks import (
+    validated,
+)
 
 
 @validated

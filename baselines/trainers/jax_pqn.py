@@ -10,11 +10,16 @@ from typing import Self
 
 import jax
 import jax.numpy as jnp
-from pydantic import SkipValidation
 
 from mce_envs.arrays import Array
 from mce_envs.baselines.trainers import jax_blocks as blocks
-from mce_envs.baselines.validation import Count, Fraction, Probability, validated
+from mce_envs.checks import (
+    Flag,
+    Fraction,
+    PositiveInt,
+    Probability,
+    validated,
+)
 from mce_envs.observations import Observation
 from mce_envs.tasks import Task
 from mce_envs.tasks.compiled import TrainingSizes, Trajectories, Tree
@@ -38,19 +43,19 @@ class JaxPQN:
         team: Whether all players get one reward, which the sum of their values then learns.
     """
 
-    observation: SkipValidation[Observation | None] = None
-    n_games: Count | None = None
-    epochs: Count | None = None
-    minibatches: Count = 4
+    observation: Observation | None = None
+    n_games: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    minibatches: PositiveInt = 4
     learning_rate: Fraction = 0.0005
     gamma: Probability | None = None
     td_lambda: Probability = 0.8
     gap_weight: Probability = 0.99
     temperature: Fraction | None = None
-    hidden: Count | None = None
-    recurrent: bool | None = None
+    hidden: PositiveInt | None = None
+    recurrent: Flag | None = None
     centre: blocks.Centre | None = None
-    team: bool | None = None
+    team: Flag | None = None
 
     def in_task(self, task: Task, budget: int) -> Self:
         team, temperature = blocks.has_team_reward(task), 0.5 if task.score == "gap" else 0.1

@@ -5,19 +5,26 @@ import dataclasses
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from pydantic import Field, SkipValidation
 
 from mce_envs import __version__, checks, tasks
 from mce_envs.agents import learned, rule_file
 from mce_envs.arrays import Array, get_engine
 from mce_envs.baselines.trainers import jax_blocks as blocks
-from mce_envs.baselines.validation import Count, Fraction, Integer, Probability, validated
+from mce_envs.checks import (
+    Flag,
+    Fraction,
+    PositiveInt,
+    Probability,
+    check_int,
+    validated,
+)
 from mce_envs.games import DecomposableGame
 from mce_envs.observations import Observation
 from mce_envs.tasks.compiled import TrainingSizes, Trajectories, Tree
@@ -33,6 +40,10 @@ _STEERING_DISCOUNT = 0.9  # the drivers take some rounds to answer a fleet's mov
 _GAINS = {"from_features": 0.7, "from_cell": 0.3, "from_mean_cell": 0.3, "cell_to_logit": 0.05}
 
 
+def _input_names(name: str, given: object) -> tuple[str, ...]:
+    return tuple(checks.check_list(name, given, "inputs"))
+
+
 @validated
 class LearnedRule:
     """The compiled trainer `learned_rule`. All agents play one network.
@@ -46,21 +57,18 @@ class LearnedRule:
         without: Single inputs to withhold: "rewards", "regrets", "centroid" or "preferences".
     """
 
-    n_games: Annotated[Count, Field(ge=2)] = 4
-    units: Annotated[Count, Field(le=rule_file.MAX_UNITS)] = 8
+    n_games: Annotated[int, partial(check_int, low=2)] = 4
+    units: Annotated[int, partial(check_int, low=1, high=rule_file.MAX_UNITS)] = 8
     learning_rate: Fraction = 0.02
     discount: Probability | None = None
-    blind: bool = False
-    without: SkipValidation[Sequence[str]] = ()
+    blind: Flag = False
+    without: Annotated[Sequence[str], _input_names] = ()
 
     # What `in_task` finds out. `populations` is each agent's, or () if they share a payoff.
     inputs: ClassVar[tuple[str, ...]]
     observation: ClassVar[Observation]
     n_actions: ClassVar[int]
     populations: ClassVar[tuple[int, ...]]
-
-    def __post_init__(self) -> None:
-        vars(self)["without"] = tuple(checks.check_list("without", self.without, "inputs"))
 
     def in_task(self, task: tasks.Task, budget: int) -> Self:
         if task.feedback not in _DISCOUNTS:
@@ -154,8 +162,8 @@ class RuleSettings(LearnedRule):
         updates: The number of gradient steps.
     """
 
-    seed: Annotated[Integer, Field(ge=0)] = 0
-    updates: Count = 1600
+    seed: Annotated[int, check_int] = 0
+    updates: PositiveInt = 1600
 
 
 def train(

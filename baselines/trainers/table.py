@@ -7,11 +7,17 @@ import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import Field, SkipValidation
-
-from mce_envs.baselines.validation import Count, Fraction, Number, Probability
+from mce_envs.checks import (
+    Flag,
+    Fraction,
+    NonNegative,
+    PositiveInt,
+    Probability,
+    check_int,
+)
 from mce_envs.observations import Observation
 
 
@@ -41,21 +47,21 @@ class Settings:
         final_epsilon: The probability of a random action from then on.
     """
 
-    observation: SkipValidation[Observation | None] = "centroid"
-    with_id: bool = True
-    n_games: Count | None = None
+    observation: Observation | None = "centroid"
+    with_id: Flag = True
+    n_games: PositiveInt | None = None
     learning_rate: Fraction = 0.01
-    anneal: bool = False
-    update_every: Annotated[Count, Field(ge=2)] = 20
-    hidden: Annotated[Count, Field(le=4096)] = 64
+    anneal: Flag = False
+    update_every: Annotated[int, partial(check_int, low=2)] = 20
+    hidden: Annotated[int, partial(check_int, low=1, high=4096)] = 64
     gamma: Probability | None = None
-    centred: bool = False
-    tensorboard: SkipValidation[str | os.PathLike[str] | None] = None
-    entropy: Annotated[Number, Field(ge=0)] = 0.0
-    epochs: Count = 4
-    minibatches: Count = 4
-    replay: Count = 50
-    batch_size: Annotated[Count, Field(le=100_000)] = 512
+    centred: Flag = False
+    tensorboard: str | os.PathLike[str] | None = None
+    entropy: NonNegative = 0.0
+    epochs: PositiveInt = 4
+    minibatches: PositiveInt = 4
+    replay: PositiveInt = 50
+    batch_size: Annotated[int, partial(check_int, low=1, high=100_000)] = 512
     exploration: Fraction = 0.7
     final_epsilon: Probability = 0.01
 

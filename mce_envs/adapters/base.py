@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import cached_property
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,20 @@ MAX_AGENTS = 2_000_000
 _INTEGERS = (int, np.integer)
 
 
+def _of_batch(name: str) -> Any:
+    """Return a property that reads and sets the attribute `name` of the adapter's `batch`."""
+    return property(attrgetter(f"batch.{name}"), lambda env, value: setattr(env.batch, name, value))
+
+
 class Adapter:
     """An environment in a library's own format, over the NumPy arrays of `batch`."""
 
     batch, game = Fixed[BatchEnv](), Fixed[Game | Scenario]()
 
     metadata = BatchEnv.metadata
+    render_mode, max_cycles = _of_batch("render_mode"), _of_batch("max_cycles")
+    final_metrics, state_space = _of_batch("final_metrics"), _of_batch("state_space")
+    levels, states = _of_batch("levels"), _of_batch("states")
     _np_random: np.random.Generator | None = None
     _np_random_seed: int | None = None
     _last_seed: Any = None
@@ -55,43 +64,6 @@ class Adapter:
         first = seeds[0] if isinstance(seeds, list) else seeds
         self._np_random, self._last_seed, self._draws_seeds = None, first, False
         return seeds
-
-    @property
-    def render_mode(self) -> str | None:
-        return self.batch.render_mode
-
-    @render_mode.setter
-    def render_mode(self, mode: str | None) -> None:
-        self.batch.render_mode = mode
-
-    @property
-    def max_cycles(self) -> int:
-        """The number of steps in an episode."""
-        return self.batch.max_cycles
-
-    @max_cycles.setter
-    def max_cycles(self, rounds: int) -> None:
-        self.batch.max_cycles = rounds
-
-    @property
-    def final_metrics(self) -> dict[str, Any] | None:
-        """The metrics at the end of the last finished episode, which a reset leaves alone."""
-        return self.batch.final_metrics
-
-    @property
-    def state_space(self) -> spaces.Box:
-        """The space of one game's `state()`."""
-        return self.batch.state_space
-
-    @property
-    def levels(self) -> np.ndarray:
-        """The level that each copy plays in this episode."""
-        return self.batch.levels
-
-    @property
-    def states(self) -> np.ndarray | None:
-        """Where all players of a Markov game are, (games, n); (n,) in a form of one game."""
-        return self.batch.states
 
     def current_game(self, game: int = 0) -> Game:
         """Return the game that a copy played last, changes included; after a reset, its level."""

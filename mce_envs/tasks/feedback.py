@@ -7,7 +7,7 @@ import numpy as np
 
 from mce_envs.agents import LEARNERS, Impaired, Learned, Learner, Random, Seats, Turn
 from mce_envs.agents.base import Entrant, Trainer
-from mce_envs.agents.entrants import OwnLearner, RoleError, resolve
+from mce_envs.agents.entrants import FeedbackError, OwnLearner, resolve
 from mce_envs.agents.mixtures import Mixture
 from mce_envs.agents.tables import table_rule
 from mce_envs.arrays import Array
@@ -37,10 +37,6 @@ _ADDED: dict[str, set[type]] = {"regrets": {Regrets}, "centroid": {Centroid, Cen
 _ORDER_STREAM = 1  # keeps the shuffle apart from other consumers of the seed
 
 
-class FeedbackError(ValueError):
-    """A learner asks for more than its task shows."""
-
-
 @dataclass(frozen=True)
 class Withheld(Part):
     """Zeros in the place of `part`."""
@@ -58,10 +54,7 @@ def entrant_of(task: Task, source: Any) -> Entrant:
     """Return what `source` stands for in `task`; raise `FeedbackError` if it cannot play there."""
     if isinstance(source, str) and source == "oracle":
         return oracle_of(task)
-    try:
-        entrant = resolve(source, task.observation, task.sets_tolls)
-    except RoleError as error:
-        raise FeedbackError(error.message(f"the task {task.id}")) from None
+    entrant = resolve(source, task.observation, task.sets_tolls, f"the task {task.id}")
     if isinstance(entrant, Trainer):
         shown(task, entrant.in_task(task, BUDGET).observation or ())
     else:

@@ -89,7 +89,7 @@ def test_a_comparison_without_one_finished_run_still_explains_itself(command):
         ("run --game braess --game pigou", "for several, use compare"),
         ("compare --learner fp jsfp", "--learner before each name"),
         ("compare --learner fp,jsfp", "repeat the option"),
-        ("run --seed -1", "seeds must be greater than or equal to 0"),
+        ("run --seed -1", "seeds must be from 0 to 4,294,967,295"),
         ("run --learner own_code:Broken", "ZeroDivisionError: no idea what to do"),
         ("report nowhere", "not a results folder"),
         ("fetch SiuxFalls", "Did you mean 'SiouxFalls'"),
