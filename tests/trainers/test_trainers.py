@@ -134,7 +134,8 @@ def test_a_saved_policy_loads_and_evaluates_the_same(name, tmp_path):
     assert loaded.observation == ("regrets", "id")
     assert torch.equal(weights(loaded), weights(trained))
     assert first.counts.tolist() == second.counts.tolist()
-    assert name == "dqn" or first.counts.tolist() != other.counts.tolist()
+    is_greedy = hasattr(loaded.model, "exploration_rate")  # its seed then rarely matters
+    assert is_greedy or first.counts.tolist() != other.counts.tolist()
     with pytest.raises(ValueError, match="was trained with"):
         loaded.evaluate("parallel_roads")
 
