@@ -108,9 +108,16 @@ def _mean_curves(axes: Axes, rows: pd.DataFrame, x: str, y: str, styles: Styles)
 # One task.
 
 
-def task_curves(by_round: pd.DataFrame, training: pd.DataFrame, styles: Styles) -> Figure:
-    """A task's score in each round of the scored episodes, beside the trainers' learning curves."""
-    legend = {learner: styles[learner].stroke for learner in by_round["learner"]}
+def task_curves(
+    by_round: pd.DataFrame, training: pd.DataFrame, oracle: float, styles: Styles
+) -> Figure:
+    """A task's score in each round of the scored episodes, beside the trainers' learning curves.
+
+    The score of the `oracle` is a line above those, unless it is NaN.
+    """
+    legend = {name: styles[name].stroke for name in (*by_round["learner"], *training["learner"])}
+    if len(training) and math.isfinite(oracle):
+        legend[f"oracle's score: {oracle:.3f}"] = ax.reference_look("pure")
     kinds = training.groupby("scored_on")  # Curves that mean different things share no panel.
     figure, grid = ax.panels(3.0, legend, ncols=1 + len(kinds), wspace=0.2)
     title = f"score of each round ({by_round['split'].iloc[0]})"
@@ -120,7 +127,9 @@ def task_curves(by_round: pd.DataFrame, training: pd.DataFrame, styles: Styles) 
         axes = figure.add_subplot(grid[place], title=f"learning curve ({scored_on})")
         axes.set_xlabel("agent-steps")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        _scale(axes, "y", col.SCORE, _mean_curves(axes, rows, "steps", "score", styles))
+        lowest = np.nanmin([0, *_mean_curves(axes, rows, "steps", "score", styles)])
+        ax.reference_line(axes, "y", "pure", oracle)
+        axes.set_ylim(max(lowest, -1) - 0.03, 1.03)
     return figure
 
 

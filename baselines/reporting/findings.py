@@ -87,6 +87,9 @@ def _verdicts(results: Results, game: str | None) -> Iterator[str]:
         verdict = "ranks first" if len(first) == 1 else "share the first rank"
         where = f" on {game}" * results.on_tasks if game else f" across {results.kind}s"
         yield f"{_names(first['learner'])} {verdict}{where} by {by}, at {span(first[by.key], by)}."
+        own = table[table["learner"].isin(results.learners) & table["rank"].notna()]
+        if len(own) and (best := own.iloc[0])["rank"] > 1:  # The leaderboard's rows lead.
+            yield f"The highest here is {best['learner']}, at {by.text(best[by.key])}."
         if game is None and len(first) == 1:
             pair = results.improvement.iloc[0]
             yield (

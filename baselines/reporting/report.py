@@ -6,13 +6,15 @@ from functools import partial
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 from matplotlib.figure import Figure
 
 from mce_envs.atomic import write_bytes
 from mce_envs.baselines.experiments.workers import count_jobs, with_joblib
 from mce_envs.baselines.reporting import columns, exports, figures, findings, tables
 from mce_envs.baselines.reporting.axes import Style, picture
-from mce_envs.baselines.reporting.results import Results
+from mce_envs.baselines.reporting.leaderboard import learning_curves
+from mce_envs.baselines.reporting.results import PUBLISHED, Results
 from mce_envs.baselines.reporting.sweeps import sweep_curves
 
 Drawings = dict[str, Callable[[], Figure]]
@@ -90,7 +92,15 @@ def _drawings_of_game(results: Results, game: str, styles: figures.Styles) -> Dr
     summary, curves, training = (frame[frame[results.kind] == game] for frame in frames)
     if results.on_tasks:
         by_round = curves[curves["split"] == results.rank_by.window]
-        return {"curves": partial(figures.task_curves, by_round, training, styles)}
+        scores = results.standings.query("task == @game").set_index("learner")[results.rank_by.key]
+        published = learning_curves().query(
+            f"task == @game and budget == {results.settings['budget']}"
+        )
+        published = published.assign(learner=published["learner"] + PUBLISHED)
+        if len(training):
+            training = pd.concat([training, published[published["learner"].isin(scores.index)]])
+        oracle = scores.filter(["oracle", "oracle" + PUBLISHED]).max()
+        return {"curves": partial(figures.task_curves, by_round, training, oracle, styles)}
     entry, references = results.games[game], results.reference_records[game]
     runs = {learner: runs for (name, learner), runs in results.runs.items() if name == game}
     has_changes = bool(entry.get("scenario", {}).get("changes"))

@@ -21,6 +21,7 @@ from mce_envs.baselines.reporting.leaderboard import leaderboard
 
 Welfare = TypeVar("Welfare", float, stats.Floats)
 
+PUBLISHED = " (leaderboard)"  # ends the names of its rows
 _NOT_PLAYED = "not played yet"
 _THRESHOLDS = 200
 
@@ -296,7 +297,7 @@ class Results:
             if self.games[game].get("standard") and by.window == "test":
                 board = leaderboard().query("main and task == @game")
                 board = board[board["budget"].isna() | (board["budget"] == self.settings["budget"])]
-                board = board.assign(learner=board["learner"] + " (leaderboard)")
+                board = board.assign(learner=board["learner"] + PUBLISHED)
                 table = pd.concat([table, board.filter(table.columns)], ignore_index=True)
             unfinished = table["learner"].isin(self.missing.query("game == @game")["learner"])
             tables.append(ranked(table, by, ~unfinished & self._may_rank(table)))

@@ -82,6 +82,7 @@ def _ranked_table(
         x for x in (*results.measured, col.SECONDS) if x.key in filled and x.name != "welfare"
     ]
     first = [x for x in columns if x.window != col.WHOLE and (x.is_gap or x == col.ROUNDS)]
+    first += [x for x in columns if results.on_tasks and (x.window == by.window or x == col.STEPS)]
     columns = [col.RANK, LEARNER, *dict.fromkeys([by, *first, *columns]), col.SEES]
     rows = rows.assign(sees=rows["sees"] + ["; reads the game" * x for x in rows["reads_game"]])
     title = game or f"Ranking across {count(len(results.ranked_games), results.kind)}"

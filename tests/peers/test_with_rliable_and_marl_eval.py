@@ -76,3 +76,16 @@ def test_marl_eval_draws_each_value_at_the_start_of_its_interval(export):
     alone = mce_envs.play("braess", "hedge", 200, list(range(SEEDS)), at=rounds)
     assert line.get_xdata().tolist() == (rounds - 10).tolist()
     assert line.get_ydata() == pytest.approx(alone.metrics["ne_gap"].mean(axis=0))
+
+
+def test_marl_eval_accepts_a_comparison_on_tasks(tmp_path):
+    options = {"learners": ["jsfp", "q_learning"], "seeds": 2, "split": "validation"}
+    results = compare(tasks=["settle", "incidents"], out=tmp_path, **options)
+    write_report(results)
+    export = json.loads((tmp_path / "marl_eval.json").read_text())
+    assert all(DiagnoseData(export).check_data()["mce_envs"].values())
+    final, _ = create_matrices_for_rliable(
+        data_process_pipeline(export, ["return"]), "mce_envs", ["return"]
+    )
+    ours = results.finals.query("learner == 'jsfp'")["validation"].to_numpy().reshape(2, 2)
+    assert final["mean_score"]["jsfp"] == pytest.approx(ours.T)
