@@ -12,7 +12,17 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```python[^\n]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
-EXTRAS = {"jax", "jaxmarl", "ray", "sb3_contrib", "stable_baselines3", "tensorboard", "torch"}
+EXTRAS = {
+    "flax",
+    "optax",
+    "jax",
+    "jaxmarl",
+    "ray",
+    "sb3_contrib",
+    "stable_baselines3",
+    "tensorboard",
+    "torch",
+}
 
 
 def text_of(path):

@@ -21,6 +21,7 @@ from mce_envs.tasks import Task
 from mce_envs.tasks.compiled import Tree
 
 Centre = Annotated[str, partial(checks.lookup, table={x: x for x in ("players", "rounds", "none")})]
+FromTask: Any = type(None)  # a setting that `fitted` fills, so that no later code meets a None
 
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.adam(1.0, b2=0.99))
 
@@ -63,11 +64,11 @@ def has_team_reward(task: Task) -> bool:
     """Say whether all of a task's agents always get the same reward."""
     options = task.options("train")
     game = options["game"].stacked
-    only_shared = isinstance(game, DecomposableGame) and not game.params.own_payoffs.any()
+    only_shared = isinstance(game, DecomposableGame) and not np.any(game.params.own_payoffs)
     return only_shared or options.get("reward_mode", "own") != "own"
 
 
-class Network(nn.Module):
+class PlayerNetwork(nn.Module):
     """One layer, then a gated recurrent cell or a second layer. The head reads the input too."""
 
     hidden: int
@@ -111,14 +112,14 @@ def first_params(module: nn.Module, key: Array, *inputs: Array | None) -> Tree:
 class Agent:
     """A network with its parameters. Its input is asinh of the observation, standardised."""
 
-    network: Network = struct.field(pytree_node=False)
+    network: PlayerNetwork = struct.field(pytree_node=False)
     params: Tree
     mean: Array
     variance: Array
     batches: Array
 
     @classmethod
-    def create(cls, key: Array, network: Network, length: int) -> "Agent":
+    def create(cls, key: Array, network: PlayerNetwork, length: int) -> "Agent":
         params = first_params(network, key, network.first_memory(), jnp.zeros(length))
         return cls(network, params, jnp.zeros(length), jnp.ones(length), jnp.zeros(()))
 
@@ -133,7 +134,7 @@ class Agent:
         )
         return outputs, memory
 
-    def unroll(self, params: Tree, inputs: Array) -> tuple[Array, Array]:
+    def unroll(self, params: Tree, inputs: Array) -> Tree:
         """Return the features and the outputs along whole episodes of standardised inputs."""
         memory = self.network.first_memory(*inputs.shape[1:-1])
         return jax.lax.scan(functools.partial(self.network.apply, params), memory, inputs)[1]

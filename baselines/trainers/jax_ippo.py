@@ -47,18 +47,18 @@ class JaxIPPO:
     """
 
     observation: Observation | None = None
-    n_games: PositiveInt | None = None
-    epochs: PositiveInt | None = None
+    n_games: PositiveInt | blocks.FromTask = None
+    epochs: PositiveInt | blocks.FromTask = None
     minibatches: PositiveInt = 4
     learning_rate: Fraction = 0.004
-    gamma: Probability | None = None
+    gamma: Probability | blocks.FromTask = None
     gae_lambda: Probability = 1.0
     clip: Fraction = 0.2
     value_weight: Probability = 0.02
-    entropy_weight: Probability | None = None
-    hidden: PositiveInt | None = None
-    recurrent: Flag | None = None
-    centre: blocks.Centre | None = None
+    entropy_weight: Probability | blocks.FromTask = None
+    hidden: PositiveInt | blocks.FromTask = None
+    recurrent: Flag | blocks.FromTask = None
+    centre: blocks.Centre | blocks.FromTask = None
 
     def in_task(self, task: Task, budget: int) -> Self:
         return blocks.fitted(
@@ -67,7 +67,7 @@ class JaxIPPO:
 
     def init(self, key: Array, sizes: TrainingSizes) -> tuple[blocks.Agent, Tree]:
         for_actor, for_critic = jax.random.split(key)
-        network = blocks.Network(self.hidden, sizes.actions, self.recurrent)
+        network = blocks.PlayerNetwork(self.hidden, sizes.actions, self.recurrent)
         agent = blocks.Agent.create(for_actor, network, sizes.observation)
         seen = self.critic_input(jnp.zeros(self.hidden + sizes.observation), jnp.zeros(sizes.state))
         critic = blocks.first_params(Critic(self.hidden), for_critic, seen)

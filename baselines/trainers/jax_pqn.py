@@ -44,25 +44,25 @@ class JaxPQN:
     """
 
     observation: Observation | None = None
-    n_games: PositiveInt | None = None
-    epochs: PositiveInt | None = None
+    n_games: PositiveInt | blocks.FromTask = None
+    epochs: PositiveInt | blocks.FromTask = None
     minibatches: PositiveInt = 4
     learning_rate: Fraction = 0.0005
-    gamma: Probability | None = None
+    gamma: Probability | blocks.FromTask = None
     td_lambda: Probability = 0.8
     gap_weight: Probability = 0.99
-    temperature: Fraction | None = None
-    hidden: PositiveInt | None = None
-    recurrent: Flag | None = None
-    centre: blocks.Centre | None = None
-    team: Flag | None = None
+    temperature: Fraction | blocks.FromTask = None
+    hidden: PositiveInt | blocks.FromTask = None
+    recurrent: Flag | blocks.FromTask = None
+    centre: blocks.Centre | blocks.FromTask = None
+    team: Flag | blocks.FromTask = None
 
     def in_task(self, task: Task, budget: int) -> Self:
         team, temperature = blocks.has_team_reward(task), 0.5 if task.score == "gap" else 0.1
         return blocks.fitted(self, task, budget, team=team, temperature=temperature)
 
     def init(self, key: Array, sizes: TrainingSizes) -> tuple[Weights, Tree]:
-        network = blocks.Network(self.hidden, sizes.actions, self.recurrent, layer_norm=True)
+        network = blocks.PlayerNetwork(self.hidden, sizes.actions, self.recurrent, layer_norm=True)
         agent = blocks.Agent.create(key, network, sizes.observation)
         adam = blocks.Adam.create(agent.params, self.learning_rate, sizes.updates)
         cooling = self.temperature ** (1 / sizes.updates)

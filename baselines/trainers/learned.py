@@ -197,12 +197,13 @@ def train(
             if progress is not None:
                 progress(steps // per_update, {"validation score": score})
 
-        options = {"checkpoint": checkpoint, "progress": note}
-        weights = tasks.train(task, settings, settings.seed, budget, **options).policy.weights
+        training = tasks.train(
+            task, settings, settings.seed, budget, checkpoint=checkpoint, progress=note
+        )
     notes = {"task": task.id, "seed": str(settings.seed), "command": _command(task, settings)}
     notes |= {"agent_steps": str(budget), "mce_envs_version": __version__}
     _check_unused(out)  # a file may have come meanwhile; the checkpoint then keeps the weights
-    rule_file.save(rule_file.Rule(inputs, weights, notes), out)
+    rule_file.save(rule_file.Rule(inputs, training.policy.weights, notes), out)
     checkpoint.unlink()
     return learned.Learned(path=out)
 

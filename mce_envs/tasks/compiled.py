@@ -268,7 +268,7 @@ def train(
     progress = progress or _printer(title, updates * per_update)
 
     with _JAX.scope():
-        first_key, key = np.random.SeedSequence(seed).generate_state(4).reshape(2, 2)
+        first_key, key = jnp.asarray(np.random.SeedSequence(seed).generate_state(4)).reshape(2, 2)
         arrays, form = jax.tree.flatten(checked.init(jax.random.wrap_key_data(first_key)))
         loop = functools.partial(_loop, checked, env, n_games, form)
         # The program holds all that decides the weights: the trainer's code, and even the levels.
@@ -294,7 +294,7 @@ def train(
 
 @functools.lru_cache(maxsize=8)  # JAX keeps what it has traced with the environment
 def _environment(task: Task, observation: tuple[Part, ...]) -> FunctionalEnv:
-    options = task.options("train") | {"observation": observation, "metrics": ()}
+    options: dict[str, Any] = task.options("train") | {"observation": observation, "metrics": ()}
     return FunctionalEnv(precision="float32", **options)
 
 

@@ -45,6 +45,7 @@ def test_logged_episodes_equal_pettingzoos_across_automatic_resets():
             np.testing.assert_allclose(info["returned_episode_returns"], returns, rtol=1e-6)
         np.testing.assert_allclose(stacked(env, observations), stacked(env, seen), atol=1e-6)
         np.testing.assert_allclose(stacked(env, rewards), stacked(env, paid), rtol=1e-6)
+        np.testing.assert_allclose(observations["world_state"], reference.state(), atol=1e-6)
         for name, value in infos["player_0"].items():
             assert info[name].tolist() == pytest.approx([value] * 12, rel=1e-6)
         assert all(env.observation_space(a).contains(observations[a]) for a in env.agents)
@@ -54,12 +55,15 @@ def test_the_rollout_manager_of_the_q_learning_baselines():
     from jaxmarl.wrappers.baselines import CTRolloutManager
 
     env = CTRolloutManager(mce_envs.jaxmarl_env(GAME), batch_size=4)
+    env.global_state = lambda observations, state: observations["world_state"]  # for QMIX
     _, state = env.batch_reset(KEY)
     actions = by_agent(
         env, [env.batch_sample(key, "player_0") for key in jax.random.split(KEY, 12)]
     )
     observations, state, rewards, _, _ = env.batch_step(KEY, state, actions)
     assert observations["player_11"].shape == (4, env.obs_size) == (4, 2 + 12)
+    assert observations["__all__"].shape == (4, env.state_size) == (4, 9)
+    np.testing.assert_array_equal(observations["__all__"], jax.vmap(env.get_world_state)(state))
     total = GAME.payoffs(stacked(env, actions)).sum(axis=-1)
     np.testing.assert_allclose(rewards["__all__"], total, rtol=1e-6)
 

@@ -2,6 +2,8 @@
 
 import dataclasses
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,6 +140,14 @@ def test_shipped_trainers_compile_once_and_their_policies_load(name, sweep, tmp_
     for copy in (trainers.load(tmp_path / "policy"), pickle.loads(pickle.dumps(policy))):
         assert tasks.evaluate(TINY, copy) == tasks.evaluate(TINY, policy)
     assert tasks.evaluate(TINY, first) != tasks.evaluate(TINY, policy)
+
+
+@pytest.mark.slow
+def test_the_manuals_trainer_passes_its_mark():
+    pytest.importorskip("flax")
+    page, names = Path(__file__).parents[2] / "docs/jax-trainers.md", {"__name__": __name__}
+    exec(re.findall(r'title="mine.py"\n(.*?)```', page.read_text("utf-8"), re.DOTALL)[0], names)
+    assert tasks.train("settle", names["Reinforce"]()).scores[-1] > 0.85
 
 
 def counting(self, key, weights, extras, episodes):
