@@ -1,4 +1,4 @@
-"""What the libraries' tests share: a game worked by hand, and running an example as a user does."""
+"""What the libraries' tests share: games worked by hand, and running an example as a user does."""
 
 import itertools
 import os
@@ -23,6 +23,10 @@ PAYOFFS_APART = [-1.0, -1.5]
 METRICS_APART = dict(zip(DEFAULT_METRICS, [0, 0.5, 0, -1.25, -1.25], strict=True))
 # Under uniform play road 0 costs 1.5 and road 1 costs 2.
 METRICS_AT_RESET = dict(zip(DEFAULT_METRICS, [0.25, 0.25, 0.25, -1.75, -1.75], strict=True))
+
+# Both start in room 0, and action a leads to room a. A room costs k for k players.
+TWO_ROOMS = games.MarkovCongestionGame([np.eye(2)] * 2, [[0, 1]] * 2, [1, 0], 2, n_players=2)
+REWARDS_APART = [[-2, -2], [-1, -1]]  # by step
 
 
 def run_example(name, folder, *arguments, lines):

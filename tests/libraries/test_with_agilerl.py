@@ -15,7 +15,9 @@ from library_checks import (
     METRICS_APART,
     METRICS_AT_RESET,
     PAYOFFS_APART,
+    REWARDS_APART,
     TWO_ROADS,
+    TWO_ROOMS,
     allowed_versions,
     assert_both_allow_installed,
     assert_example_learns,
@@ -64,6 +66,21 @@ def test_autoreset_overwrites_the_last_info_and_final_metrics_keep_it():
     last_info = {name: infos["player_0"][name][0] for name in METRICS_AT_RESET}
     assert last_info == pytest.approx(METRICS_AT_RESET)
     assert list(final_metrics) == [pytest.approx(METRICS_APART)] * 2
+
+
+def test_a_markov_game_terminates_in_every_episode():
+    """MADDPG's replay stores `terminated` as the flag that stops bootstrapping."""
+    games = AsyncPettingZooVecEnv([partial(mce_envs.parallel_env, TWO_ROOMS)] * 2)
+    actions = {player: np.full(2, action) for player, action in APART.items()}
+    try:
+        games.reset(seed=0)
+        for t in [0, 1, 0, 1]:
+            _, rewards, terminated, truncated, _ = games.step(actions)
+            assert [x[0] for x in rewards.values()] == REWARDS_APART[t]
+            assert [x.tolist() for x in terminated.values()] == [[t == 1] * 2] * 2
+            assert not np.any(list(truncated.values()))
+    finally:
+        games.close()
 
 
 def test_its_ippo_pairs_actions_with_other_players_rewards():

@@ -4,11 +4,12 @@ import pickle
 import pytest
 import torch
 from benchmarl.algorithms import IqlConfig, MappoConfig, QmixConfig
-from benchmarl.experiment import Experiment, ExperimentConfig
+from benchmarl.experiment import Callback, Experiment, ExperimentConfig
 from benchmarl.models import MlpConfig
 from library_checks import (
     METRICS_APART,
     TWO_ROADS,
+    TWO_ROOMS,
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
@@ -97,14 +98,15 @@ def test_only_a_markov_game_is_discounted():
     assert experiment_config(tasks[1], gamma=1).gamma == 1
 
 
-@pytest.mark.parametrize("algorithm", [MappoConfig, QmixConfig, IqlConfig])
-def test_an_experiment_writes_gaps_and_marl_eval_results(algorithm, tmp_path):
+def run_experiment(task, algorithm, folder, *callbacks):
+    """Collect one batch of 20 frames, learn from it once, and evaluate."""
     settings = {}
     for kind in ("on", "off"):
         settings[f"{kind}_policy_collected_frames_per_batch"] = 20
         settings[f"{kind}_policy_n_envs_per_worker"] = 2
     config = experiment_config(
-        save_folder=str(tmp_path),
+        task,
+        save_folder=str(folder),
         max_n_frames=20,
         evaluation_interval=20,
         evaluation_episodes=1,
@@ -113,11 +115,34 @@ def test_an_experiment_writes_gaps_and_marl_eval_results(algorithm, tmp_path):
         off_policy_n_optimizer_steps=1,
         **settings,
     )
-    task = MceEnvsTask.PARALLEL_ROADS.get_task({"n_players": 3, "max_cycles": 5})
-    experiment = Experiment(task, algorithm.get_from_yaml(), MlpConfig.get_from_yaml(), 0, config)
+    configs = algorithm.get_from_yaml(), MlpConfig.get_from_yaml()
+    experiment = Experiment(task, *configs, 0, config, callbacks=list(callbacks))
     experiment.run()
     for file in experiment.logger.loggers[0].experiment.files.values():
         file.close()  # TorchRL leaves them to the garbage collector, which warns
+
+
+def test_a_markov_game_terminates_so_its_last_value_target_is_the_reward(tmp_path):
+    batches = []
+
+    class Keep(Callback):
+        def on_batch_collected(self, batch):
+            batches.append(self.experiment.algorithm.process_batch("player", batch.clone()))
+
+    run_experiment(MceEnvsClass("two_rooms", {"game": TWO_ROOMS}), MappoConfig, tmp_path, Keep())
+    (batch,) = batches
+    after, targets = batch["next", "player"], batch["player", "value_target"]
+    assert after["terminated"][:, 1::2].all()
+    assert not after["terminated"][:, ::2].any()
+    assert not after["truncated"].any()
+    torch.testing.assert_close(targets[:, 1::2], after["reward"][:, 1::2])
+    assert (targets[:, ::2] != after["reward"][:, ::2]).all()
+
+
+@pytest.mark.parametrize("algorithm", [MappoConfig, QmixConfig, IqlConfig])
+def test_an_experiment_writes_gaps_and_marl_eval_results(algorithm, tmp_path):
+    task = MceEnvsTask.PARALLEL_ROADS.get_task({"n_players": 3, "max_cycles": 5})
+    run_experiment(task, algorithm, tmp_path)
     (gaps,) = tmp_path.rglob("collection_final_mce_gap.csv")
     assert float(gaps.read_text().split(",")[1]) > 0
     (results,) = tmp_path.rglob("*.json")

@@ -10,17 +10,19 @@ from library_checks import (
     METRICS_APART,
     PAYOFFS_APART,
     TWO_ROADS,
+    TWO_ROOMS,
     allowed_versions,
     assert_both_allow_installed,
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
-from named_games import REPEATED
+from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
 from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 from rllib_local import local_ray
 
 import mce_envs
+from mce_envs.registry import GAMES
 
 
 def test_the_example_learns(tmp_path):
@@ -36,7 +38,7 @@ def test_we_run_on_the_gymnasium_that_it_pins():
     assert_both_allow_installed("ray", "gymnasium", extra="rllib")
 
 
-@pytest.mark.parametrize("entry", REPEATED.values(), ids=lambda entry: entry.id)
+@pytest.mark.parametrize("entry", GAMES.values(), ids=lambda entry: entry.id)
 def test_every_game_passes_its_checker(entry):
     check_multiagent_environments(ParallelPettingZooEnv(mce_envs.parallel_env(entry.make())))
 
@@ -51,6 +53,24 @@ def test_what_it_writes_into_the_flags_does_not_reach_the_next_episode():
             assert truncated == dict.fromkeys([*APART, "__all__"], over)
             assert list(rewards.values()) == PAYOFFS_APART
         assert infos["player_1"] == pytest.approx(METRICS_APART)
+
+
+def test_a_markov_game_terminates_every_agents_episode():
+    env = ParallelPettingZooEnv(mce_envs.parallel_env(TWO_ROOMS))
+    for _ in range(2):
+        episode, (observations, infos) = MultiAgentEpisode(), env.reset(seed=0)
+        episode.add_env_reset(observations=observations, infos=infos)
+        for over in (False, True):
+            observations, rewards, terminated, truncated, infos = env.step(APART)
+            assert terminated == dict.fromkeys([*APART, "__all__"], over)
+            assert not any(truncated.values())
+            episode.add_env_step(
+                observations, APART, rewards, infos, terminateds=terminated, truncateds=truncated
+            )
+        # RLlib's learners bootstrap from the last observation unless `is_terminated`.
+        for own in (episode, *episode.agent_episodes.values()):
+            assert (own.is_terminated, own.is_truncated) == (True, False)
+        assert episode.get_rewards() == {player: [-2, -1] for player in APART}
 
 
 def test_render_takes_the_mode_that_it_passes():

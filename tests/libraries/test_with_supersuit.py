@@ -5,7 +5,9 @@ from library_checks import (
     METRICS_APART,
     METRICS_AT_RESET,
     PAYOFFS_APART,
+    REWARDS_APART,
     TWO_ROADS,
+    TWO_ROOMS,
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
@@ -54,6 +56,15 @@ def test_its_stable_baselines_form_cannot_seed_and_loses_truncation():
     _, _, dones, infos = games.step(np.array([0, 1]))
     assert dones.all()
     assert "TimeLimit.truncated" not in infos[0]
+
+
+def test_a_markov_game_terminates_in_every_episode():
+    players = supersuit.pettingzoo_env_to_vec_env_v1(mce_envs.parallel_env(TWO_ROOMS))
+    players.reset(seed=0)
+    for t in [0, 1, 0, 1]:
+        _, rewards, terminated, truncated, _ = players.step(np.array([0, 1]))
+        assert rewards.tolist() == REWARDS_APART[t]
+        assert (terminated.tolist(), truncated.any()) == ([t == 1] * 2, False)
 
 
 def test_observation_wrappers_leave_the_shared_centroid_alone():

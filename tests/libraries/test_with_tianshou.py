@@ -1,12 +1,17 @@
+import numpy as np
 import pytest
+import torch
 from library_checks import (
     METRICS_APART,
     PAYOFFS_APART,
     TWO_ROADS,
+    TWO_ROOMS,
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
 from named_games import REPEATED
+from tianshou.algorithm import Algorithm
+from tianshou.data import Batch, ReplayBuffer
 from tianshou.env import PettingZooEnv
 
 import mce_envs
@@ -47,3 +52,19 @@ def test_a_round_of_every_game_pays_the_games_payoffs(entry):
     actions = [player % game.n_actions for player in range(game.n_players)]
     rewards = [env.step(action)[1] for action in actions][-1]
     assert rewards == pytest.approx(game.payoffs(actions).tolist())
+
+
+def test_a_markov_game_terminates_so_no_players_last_return_bootstraps():
+    env, buffer = PettingZooEnv(mce_envs.env(TWO_ROOMS)), ReplayBuffer(4)
+    for action in [0, 1, 0, 1]:
+        _, rewards, terminated, truncated, _ = env.step(action)
+        buffer.add(
+            Batch(obs=0, act=action, rew=rewards[0], terminated=terminated, truncated=truncated)
+        )
+    assert buffer.terminated.tolist() == [False, False, False, True]
+    assert not buffer.truncated.any()
+    turns = np.arange(4)
+    batch = Algorithm.compute_nstep_return(
+        buffer[turns], buffer, turns, lambda *_: torch.full((4,), 10.0), gamma=1, n_step=2
+    )
+    assert batch.returns.flatten().tolist() == [8, 8, -1, -1]

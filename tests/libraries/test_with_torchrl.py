@@ -5,14 +5,17 @@ from library_checks import (
     METRICS_APART,
     METRICS_AT_RESET,
     PAYOFFS_APART,
+    REWARDS_APART,
     TWO_ROADS,
+    TWO_ROOMS,
     assert_example_learns,
     assert_example_trains_on_a_task,
 )
-from named_games import REPEATED
 from torchrl.envs import GymEnv, PettingZooWrapper, check_env_specs
+from torchrl.objectives.value.functional import td0_return_estimate
 
 import mce_envs
+from mce_envs.registry import GAMES
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +34,7 @@ def test_the_example_trains_on_a_task(tmp_path):
     assert_example_trains_on_a_task("torchrl_ppo", tmp_path)
 
 
-@pytest.mark.parametrize("entry", REPEATED.values(), ids=lambda entry: entry.id)
+@pytest.mark.parametrize("entry", GAMES.values(), ids=lambda entry: entry.id)
 def test_every_game_passes_check_env_specs_without_a_warning(entry):
     env = pettingzoo.make("parallel", f"mce_envs/{entry.id}")
     check_env_specs(PettingZooWrapper(env, return_state=True))
@@ -76,3 +79,15 @@ def test_a_rollout_holds_payoffs_and_gaps_and_ends_by_truncation():
 def test_gym_env_makes_an_id():
     env = GymEnv("mce_envs/ParallelRoads-v0", n_players=6, max_cycles=3)
     assert len(env.rollout(10)) == 3
+
+
+def test_a_markov_game_terminates_so_its_last_target_is_the_reward():
+    env = PettingZooWrapper(mce_envs.parallel_env(TWO_ROOMS))
+    episode = env.rollout(10, lambda step: step.set(("player", "action"), torch.tensor([0, 1])))
+    for after in (episode["next"], episode["next", "player"]):
+        assert after["terminated"].reshape(2, -1).any(-1).tolist() == [False, True]
+        assert not after["truncated"].any()
+    targets = td0_return_estimate(
+        1.0, torch.full((2, 2, 1), 10.0), after["reward"], after["terminated"]
+    )
+    assert targets.squeeze(-1).tolist() == [[8, 8], REWARDS_APART[-1]]

@@ -108,3 +108,19 @@ def test_a_task_gives_the_rewards_of_its_level(name):
     wanted = options["game"].levels[state.game.level].payoffs([0] * env.num_agents)
     np.testing.assert_allclose([rewards[agent] for agent in env.agents], wanted, rtol=1e-6)
     assert env.observation_space("player_0").contains(observations["player_0"])
+
+
+def test_a_markov_game_is_done_at_its_horizon_and_starts_again():
+    """JaxMARL's algorithms never bootstrap where `done` is set."""
+    from jaxmarl.wrappers.baselines import LogWrapper
+
+    # Both start in room 0, and action a leads to room a. A room costs k for k players.
+    rooms = games.MarkovCongestionGame([np.eye(2)] * 2, [[0, 1]] * 2, [1, 0], 2, n_players=2)
+    env = LogWrapper(mce_envs.jaxmarl_env(rooms))
+    _, state = env.reset(KEY)
+    for is_last in [False, True] * 2:
+        observations, state, rewards, dones, info = env.step(KEY, state, by_agent(env, [0, 1]))
+        assert dones == dict.fromkeys([*env.agents, "__all__"], is_last)
+        assert stacked(env, rewards).tolist() == [-1 if is_last else -2] * 2
+        assert observations["world_state"].tolist() == ([1, 0, 0] if is_last else [0.5] * 3)
+    assert info["returned_episode_returns"].tolist() == info["welfare"].tolist() == [-3, -3]
