@@ -37,7 +37,7 @@ Progress = Callable[[float], None] | None
 
 # Past this many players times actions, a round's time is arithmetic, and a batch gains nothing.
 _BATCH_ENTRIES = 2**17
-_EVEN_POINTS, _SAMPLED_LEVELS = 20, 32
+_EVEN_POINTS = 20
 
 
 @dataclass
@@ -139,10 +139,6 @@ class GameProblem(Problem):
     def references(self) -> Record:
         from mce_envs.baselines.references import reference_record  # It loads SciPy.
 
-        if self.markov:  # No optimum is known. Each copy plays a random level.
-            uniform = mce_envs.play(self.game, "random", 1, n_games=_SAMPLED_LEVELS)
-            unit = float(uniform.metrics["pure_ne_gap"].mean())
-            return {"game": self.name, "gap_unit": unit, "welfare": {}}
         return reference_record(self.name, self.game) | network_record(self.game)
 
     def play(

@@ -15,7 +15,8 @@ from mce_envs.baselines.references.equilibria import (
 from mce_envs.baselines.references.optima import optimum
 from mce_envs.baselines.references.search import ActionSearch, Reference
 from mce_envs.core.info import UniformPlay
-from mce_envs.games import Game
+from mce_envs.games import Game, MarkovCongestionGame
+from mce_envs.metrics import ne_gap
 from mce_envs.registry import make_game
 from mce_envs.scenario import Scenario, as_scenario
 
@@ -73,15 +74,24 @@ def reference_record(name: str, game: Game | Scenario) -> dict[str, Any]:
     """Return what a results folder keeps of a game's reference values.
 
     A scenario has none, since no one game's would hold. Its gap unit is the mean of its levels'.
+    A Markov game has none either, since no optimum is known.
     """
-    if isinstance(game, Scenario):
-        sample = game.levels[:: math.ceil(len(game.levels) / _SAMPLED_LEVELS)]
-        unit = float(np.mean([ActionSearch(level).gap_unit for level in sample]))
+    if isinstance(game, Scenario | MarkovCongestionGame):
+        levels = as_scenario(game).levels
+        sample = levels[:: math.ceil(len(levels) / _SAMPLED_LEVELS)]
+        unit = float(np.mean([_gap_unit(level) for level in sample]))
         return {"game": name, "gap_unit": unit, "welfare": {}}
     with threadpool_limits(1, user_api="blas"):
         search = ActionSearch(game)
         welfare = {key: value._asdict() for key, value in _values(search).items()}
     return {"game": name, "gap_unit": search.gap_unit, "welfare": welfare}
+
+
+def _gap_unit(game: Game) -> float:
+    if isinstance(game, MarkovCongestionGame):
+        shape = game.horizon, game.n_states, game.n_actions
+        return float(ne_gap(game, np.full(shape, 1 / game.n_actions)))
+    return ActionSearch(game).gap_unit
 
 
 def _values(search: ActionSearch) -> dict[str, Reference]:

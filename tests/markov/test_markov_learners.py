@@ -9,6 +9,7 @@ from named_games import MARKOV
 from scipy.special import softmax
 
 from mce_envs import Scenario, agents, games, metrics, play, tasks
+from mce_envs.baselines.references import reference_record
 
 close = {"rel": 1e-9, "abs": 1e-9}
 LEARNERS = ["ecfp", "fp", "jsfp", "best_reply", "random", "mirror_descent"]
@@ -121,6 +122,14 @@ def test_the_engines_and_lone_runs_agree(engine):
 def test_other_learners_are_refused_by_name(learner, message):
     with pytest.raises(ValueError, match=message):
         play(KNOWN.game(), learner)
+
+
+def test_a_comparisons_gap_unit_takes_each_level_once():
+    knowns = [random_game(seed) for seed in range(3)]
+    uniform = uniform_policy(KNOWN.game())
+    gaps = [np.subtract(*known.values(uniform)[::-1]).max() for known in knowns]
+    record = reference_record("levels", Scenario([known.game() for known in knowns]))
+    assert record["gap_unit"] == pytest.approx(np.mean(gaps), **close)
 
 
 def test_other_refusals_of_play():
