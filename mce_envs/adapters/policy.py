@@ -11,10 +11,10 @@ from mce_envs.arrays import NUMPY
 from mce_envs.checks import check_finite, check_type
 from mce_envs.core.learners import LearnerInput, Learners, SeatedLearner
 from mce_envs.core.rng import Draws, Rng, checked_seeds
-from mce_envs.games.base import Game
+from mce_envs.games import Game, MarkovCongestionGame
 from mce_envs.observations import Centroid, Centroids, Part
 from mce_envs.observations.observer import Observer
-from mce_envs.observations.parts import name_of
+from mce_envs.observations.parts import IN_MARKOV_GAMES, name_of
 
 
 class Policy:
@@ -173,10 +173,12 @@ def _columns(game: Game, group: SeatedLearner, offered: Observer) -> np.ndarray:
     places |= {_plainest(part, game): columns[span] for part, span in spans}
     wanted = [_plainest(part, game) for part in group.observer.parts]
     if not set(wanted) <= set(places):
+        advice = "build it with observation=learner.observation"
+        if isinstance(game, MarkovCongestionGame) and {*map(type, wanted)} - {*IN_MARKOV_GAMES}:
+            advice = "no step of a Markov game shows that. In `play`, learners pick whole tables"
         raise ValueError(
             f"{type(group.learner.original).__name__} needs the observation "
-            f"{_named(group.observer)}, and the environment gives {_named(offered)}; "
-            "build it with observation=learner.observation"
+            f"{_named(group.observer)}, and the environment gives {_named(offered)}; {advice}"
         )
     return np.concatenate([np.arange(0), *(places[part] for part in wanted)])
 

@@ -11,12 +11,11 @@ from gymnasium import spaces
 from mce_envs.agents.base import Entrant
 from mce_envs.agents.entrants import make_players
 from mce_envs.agents.mirror_descent import solve
-from mce_envs.agents.mixtures import is_mixture
 from mce_envs.agents.tables import TableLearners
 from mce_envs.arrays import NUMPY, Array, Engine, engine_of
 from mce_envs.arrays.numpy_engine import keep_freed_memory
 from mce_envs.arrays.sampling import in_proportion
-from mce_envs.checks import check_size
+from mce_envs.checks import check_numeric, check_size
 from mce_envs.core.dynamics import Agents, Options, State, Use
 from mce_envs.core.info import METRICS, Info, Metric
 from mce_envs.core.rendering import Board, crowd_board
@@ -183,12 +182,14 @@ class TablePlayers:
             cells = math.prod(game.strategy_shape) * game.n_populations
             check_size("an equilibrium", cells, "give a table as `others`", _MOST_CELLS_TO_SOLVE)
             return
-        if isinstance(others, str | Entrant) or callable(others) or is_mixture(others):
+        others = engine_of(others).to_numpy(others) if hasattr(others, "shape") else others
+        try:
+            others = check_numeric("others", others)
+        except (TypeError, ValueError):
             raise ValueError(
                 "in a Markov game `others` must be a policy table, such as the `policy` of a run "
                 f"of `play`, or on NumPy 'equilibrium'; got {others!r:.60}"
-            )
-        others = engine_of(others).to_numpy(others) if hasattr(others, "shape") else others
+            ) from None
         self._table, batch = game.checked_policy(NUMPY, others, "others")
         if math.prod(batch) > 1:
             raise ValueError(f"others must be one policy, got a batch of shape {batch}")

@@ -229,6 +229,14 @@ def test_gymnasiums_others_play_an_equilibrium_of_their_level():
     assert env.step([0, 0])[1] == pytest.approx([-3, -1], abs=0.07)
 
 
+def test_others_may_be_nested_lists_that_look_like_pairs_of_a_mixture():
+    rooms = games.MarkovCongestionGame([np.eye(2)] * 2, [[0, 1]] * 2, [1, 0], 2, n_players=3)
+    env = mce_envs.batch_env(rooms, others=[[[0, 1], [0, 1]]] * 2)
+    env.reset(seed=0)
+    env.step([[0]])
+    assert env.states.tolist() == [[0, 1, 1]]
+
+
 def test_render_draws_the_crowd():
     env = mce_envs.parallel_env("evacuation")
     env.reset(seed=0)
@@ -261,6 +269,7 @@ UNIFORM = uniform_policy(CHARGING)
         ({"others": UNIFORM, "warm_up": 3}, "warm_up"),
         ({"others": "jsfp"}, "`others` must be a policy table"),
         ({"others": [("jsfp", 3)]}, "`others` must be a policy table"),
+        ({"others": [("jsfp", [1, 2, 3])]}, "`others` must be a policy table"),
         ({"others": UNIFORM * 2}, "others: step 0"),
         ({"others": UNIFORM[1:]}, "others must have shape"),
         ({"others": [[UNIFORM]] * 2}, "others must be one policy"),
@@ -296,3 +305,12 @@ def test_a_frozen_policy_plays_through_policy():
         actions = act(observations)
         assert list(actions.values()) == (env.states // 13 >= 3).tolist()
         observations = env.step(actions)[0]
+
+
+@pytest.mark.parametrize(
+    ("learner", "advice"),
+    [("jsfp", "In `play`"), ("ecfp", "In `play`"), (Frozen(np.argmax, "loads"), "build it with")],
+)
+def test_policy_advises_only_an_observation_that_a_markov_game_has(learner, advice):
+    with pytest.raises(ValueError, match=advice):
+        mce_envs.policy(learner, mce_envs.parallel_env(CHARGING))
