@@ -122,16 +122,15 @@ def run_experiment(task, algorithm, folder, *callbacks):
         file.close()  # TorchRL leaves them to the garbage collector, which warns
 
 
+class KeepsTargets(Callback):
+    def on_batch_collected(self, batch):
+        self.batch = self.experiment.algorithm.process_batch("player", batch.clone())
+
+
 def test_a_markov_game_terminates_so_its_last_value_target_is_the_reward(tmp_path):
-    batches = []
-
-    class Keep(Callback):
-        def on_batch_collected(self, batch):
-            batches.append(self.experiment.algorithm.process_batch("player", batch.clone()))
-
-    run_experiment(MceEnvsClass("two_rooms", {"game": TWO_ROOMS}), MappoConfig, tmp_path, Keep())
-    (batch,) = batches
-    after, targets = batch["next", "player"], batch["player", "value_target"]
+    kept = KeepsTargets()
+    run_experiment(MceEnvsClass("two_rooms", {"game": TWO_ROOMS}), MappoConfig, tmp_path, kept)
+    after, targets = kept.batch["next", "player"], kept.batch["player", "value_target"]
     assert after["terminated"][:, 1::2].all()
     assert not after["terminated"][:, ::2].any()
     assert not after["truncated"].any()
