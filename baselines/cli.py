@@ -287,7 +287,7 @@ def train(
     from mce_envs.baselines.trainers import learned
 
     names = given.keys() - {"task", "out", "tensorboard"}
-    settings, rows = learned.RuleSettings(**{name: given[name] for name in names}), []
+    settings, rows = learned.Settings(**{name: given[name] for name in names}), []
     with terminal.progress_bar("updates", settings.updates) as progress:
 
         def note(updates: int, means: dict[str, float]) -> None:

@@ -240,7 +240,8 @@ class Results:
         A file holds no code. So if the folder was opened anew, the policy of a JAX trainer of your
         own needs that `trainer`, as an object or a spec string.
         """
-        task = task if task in self.games else tasks.get(task).id
+        by_name = {name.rpartition("-v")[0]: name for name in sorted(self.games)}
+        task = by_name.get(task, task)
         checks.lookup("task", task, self.games)
         checks.lookup("learner", learner, self.learners)
         if not (path := self._folder.run_path(task, learner, seed, "policies")).is_file():

@@ -1,7 +1,7 @@
 """RL baselines from Stable-Baselines3 (SB3), and the loader of all trained policies.
 
 Each row of `table.py` becomes a subclass of `SB3Trainer`, such as `PPO`, which takes that row's
-`Settings` as keywords. Importing this package loads no torch. Training needs the extra `rl`.
+`SB3Settings` as keywords. Importing this package loads no torch. Training needs the extra `rl`.
 """
 
 import functools
@@ -15,15 +15,15 @@ from mce_envs import checks
 from mce_envs.agents import policy_file
 from mce_envs.agents.base import Entrant
 from mce_envs.agents.base import Trainer as Trainer
-from mce_envs.baselines.trainers.table import ALGORITHMS, Algorithm, Settings
+from mce_envs.baselines.trainers.table import ALGORITHMS, Algorithm, SB3Settings
 from mce_envs.games import CongestionGame
 from mce_envs.observations import PARTS, Observation, parts_of
 from mce_envs.tasks import Task
 from mce_envs.tasks.feedback import FeedbackError, shown
 
 
-class SB3Trainer(Settings, Trainer):
-    """The trainer of the table's row `algorithm`. Its attributes are `Settings`."""
+class SB3Trainer(SB3Settings, Trainer):
+    """The trainer of the table's row `algorithm`. Its attributes are `SB3Settings`."""
 
     algorithm: ClassVar[Algorithm]
     _given: Mapping[str, Any] = {}  # the user's keywords, which win over a task's defaults
@@ -84,7 +84,7 @@ def trainer_class(row: Algorithm) -> type[SB3Trainer]:
     body = {
         "__doc__": row.keywords.__doc__,
         "__module__": __name__,
-        "__annotations__": {name: Settings.__annotations__[name] for name in row.setting_names},
+        "__annotations__": {name: SB3Settings.__annotations__[name] for name in row.setting_names},
         "algorithm": row,
         "sets_tolls": row.sets_tolls,
     }
@@ -152,9 +152,10 @@ def load(path: policy_file.FilePath, trainer: Any = None) -> Any:
     kind = "sb3" if is_zip else policy_file.kind_of(path)
     if kind == "compiled":
         shipped = {x.__name__: x for x in _compiled_classes().values()}
+        from mce_envs.baselines.trainers.learned import Settings
         from mce_envs.tasks import compiled
 
-        return compiled.load(path, trainer, shipped)
+        return compiled.load(path, trainer, shipped | {"Settings": Settings})
     if kind != "sb3":
         raise ValueError(f"{path} holds a policy of the unknown kind {kind!r:.40}")
     import_sb3()

@@ -17,7 +17,7 @@ from mce_envs import checks
 from mce_envs.adapters.batch import BatchEnv
 from mce_envs.arrays import Array
 from mce_envs.games import CongestionGame, DecomposableGame
-from mce_envs.tasks import Task
+from mce_envs.tasks import FeedbackError, Task
 from mce_envs.tasks.compiled import Tree
 
 Centre = Annotated[str, partial(checks.lookup, table={x: x for x in ("players", "rounds", "none")})]
@@ -39,7 +39,10 @@ _LONG = 5_000_000  # from this budget on, an update has more episodes and fewer 
 def fitted(trainer: Any, task: Task, budget: int, **more: Any) -> Any:
     """Return `trainer` with the task's value, or that of `more`, for each setting left None."""
     game, agents, is_long = task.scenario("train").stacked, len(seats_of(task)), budget >= _LONG
-    is_markov = task.score == "gap"
+    if (is_markov := task.score == "gap") and trainer.recurrent:
+        raise FeedbackError(
+            f"the task {task.id} scores a policy without memory, so none is recurrent"
+        )
     # The players' mean would cancel a part that all share, and make rivals of a few players.
     is_crowd = (is_markov or isinstance(game, CongestionGame)) and agents >= 20
     over_rounds = "rounds" if task.rounds >= 20 and not is_markov else "none"

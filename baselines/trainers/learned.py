@@ -154,7 +154,7 @@ class LearnedRule:
 
 
 @validated
-class RuleSettings(LearnedRule):
+class Settings(LearnedRule):
     """All that decides the weights of `train`, beside the task.
 
     Attributes:
@@ -169,7 +169,7 @@ class RuleSettings(LearnedRule):
 def train(
     task: str | tasks.Task,
     out: FilePath,
-    settings: RuleSettings | None = None,
+    settings: Settings | None = None,
     *,
     tensorboard: FilePath | None = None,
     progress: Callable[[int, dict[str, float]], object] | None = None,
@@ -181,11 +181,11 @@ def train(
     Args:
         task: A task or its name.
         out: A new file for the weights.
-        settings: By default `RuleSettings()`.
+        settings: By default `Settings()`.
         tensorboard: A folder for the learning curve.
         progress: Called after each checkpoint, with the number of updates made and its score.
     """
-    task, settings, out = tasks.get(task), settings or RuleSettings(), checks.check_path("out", out)
+    task, settings, out = tasks.get(task), settings or Settings(), checks.check_path("out", out)
     _check_unused(out)
     inputs = settings.in_task(task, 0).inputs
     per_update = task.rounds * settings.n_games * len(blocks.seats_of(task))
@@ -215,7 +215,7 @@ def _check_unused(out: Path) -> None:
         raise ValueError(f"{out} already exists; move it away, or give another out")
 
 
-def _command(task: tasks.Task, settings: RuleSettings) -> str:
+def _command(task: tasks.Task, settings: Settings) -> str:
     """Return the command line that repeats a training."""
     command = [f"mce-envs train --task {task.id} --seed {settings.seed}"]
     for field in dataclasses.fields(settings):

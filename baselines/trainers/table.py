@@ -21,7 +21,7 @@ from mce_envs.checks import (
 from mce_envs.observations import Observation
 
 
-class Settings:
+class SB3Settings:
     """Every setting of any algorithm, with its range and its usual default.
 
     Attributes:
@@ -74,7 +74,7 @@ _FOR_PLAYERS = "observation", "with_id", "anneal", "update_every", "centred", "t
 _IN_TASKS = {"with_id": False, "n_games": 16, "update_every": 4, "anneal": True}
 
 
-Keywords: TypeAlias = Callable[[Settings, int, int], dict[str, Any]]
+Keywords: TypeAlias = Callable[[SB3Settings, int, int], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -88,8 +88,8 @@ class Algorithm:
             (games times agents), and the rounds between updates (for an authority, an episode).
             It may name a class of `models.CLASSES` as text. The trainer adds `learning_rate`,
             `gamma` and the network. Its docstring says in one sentence what the algorithm is.
-        takes: Which `Settings` it takes, beyond those that all algorithms of its role take.
-        defaults: Its defaults, where they are not those of `Settings`.
+        takes: Which `SB3Settings` it takes, beyond those that all algorithms of its role take.
+        defaults: Its defaults, where they are not those of `SB3Settings`.
         in_tasks: Its defaults in tasks, where they are not the usual ones there.
         recurrent: Whether its policy has a memory.
         per_player: Whether each player has a network of its own, which its id selects.
@@ -141,7 +141,7 @@ _AUTHORITY = {"observation": None, "learning_rate": 0.003, "anneal": True, "gamm
 
 
 @row("ppo", "PPO", takes=("entropy", "epochs"), in_tasks={"learning_rate": 0.005, "entropy": 0.02})
-def _ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
+def _ppo(s: SB3Settings, slots: int, rounds: int) -> dict[str, Any]:
     """Proximal policy optimisation, with one network for all players."""
     updates = {"n_steps": rounds, "n_epochs": s.epochs, "batch_size": rounds * slots}
     return _FULL_BATCH | updates | {"ent_coef": s.entropy}
@@ -155,7 +155,7 @@ def _ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
     in_tasks={"n_games": 4, "update_every": 16},
     recurrent=True,
 )
-def _recurrent_ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
+def _recurrent_ppo(s: SB3Settings, slots: int, rounds: int) -> dict[str, Any]:
     """PPO with an LSTM, from sb3-contrib, with one network for all players."""
     shared = {"shared_lstm": True, "enable_critic_lstm": False}  # nearly twice as fast
     return {
@@ -169,7 +169,7 @@ def _recurrent_ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
 
 
 @row("a2c", "A2C", takes=("entropy",), defaults={"update_every": 10})
-def _a2c(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
+def _a2c(s: SB3Settings, slots: int, rounds: int) -> dict[str, Any]:
     """Advantage actor-critic, with one network for all players."""
     return _FULL_BATCH | {"n_steps": rounds, "ent_coef": s.entropy, "use_rms_prop": False}
 
@@ -180,7 +180,7 @@ def _a2c(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
     takes=("replay", "batch_size", "exploration", "final_epsilon"),
     defaults={"learning_rate": 0.002, "anneal": True, "update_every": 4},
 )
-def _dqn(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
+def _dqn(s: SB3Settings, slots: int, rounds: int) -> dict[str, Any]:
     """Deep Q-learning with one network for all players, each of whom explores on its own."""
     return {
         "train_freq": rounds,
@@ -201,7 +201,7 @@ def _dqn(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
     in_tasks={"with_id": True},
     per_player=True,
 )
-def _ippo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
+def _ippo(s: SB3Settings, slots: int, rounds: int) -> dict[str, Any]:
     """Independent PPO: each player has its own actor and critic, and learns from its own rounds."""
     # Normalising advantages over a batch, or clipping the gradient's norm, would couple players.
     uncoupled = {"normalize_advantage": False, "max_grad_norm": math.inf}
@@ -209,7 +209,7 @@ def _ippo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
 
 
 @row("ppo", "PPO", defaults=_AUTHORITY | {"n_games": 64}, sets_tolls=True)
-def _toll_ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
+def _toll_ppo(s: SB3Settings, slots: int, rounds: int) -> dict[str, Any]:
     """PPO on standardised rewards, with an update after each episode of all games."""
     rollout = rounds * slots
     batch_size = rollout if rollout % 4 or rollout < 8 else rollout // 4
@@ -218,7 +218,7 @@ def _toll_ppo(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
 
 
 @row("sac", "SAC", defaults=_AUTHORITY | {"n_games": 128}, sets_tolls=True)
-def _toll_sac(s: Settings, slots: int, rounds: int) -> dict[str, Any]:
+def _toll_sac(s: SB3Settings, slots: int, rounds: int) -> dict[str, Any]:
     """SAC on standardised rewards, with an update after each step of all games."""
     replay = {"learning_starts": rounds * slots, "buffer_size": 200_000}
     return replay | {"tau": 0.02, "ent_coef": "auto_0.1"}

@@ -21,7 +21,7 @@ from mce_envs.adapters.policy import batch_of
 from mce_envs.adapters.sb3 import GameVecEnv, GapLogger
 from mce_envs.arrays import NUMPY
 from mce_envs.baselines.trainers.models import CLASSES, FastTanh, ScaledParts, StandardisedParts
-from mce_envs.baselines.trainers.table import Algorithm, Settings
+from mce_envs.baselines.trainers.table import Algorithm, SB3Settings
 from mce_envs.baselines.trainers.trained import Trained, TrainedAuthority
 from mce_envs.checks import check_int, check_path, check_size, lookup
 from mce_envs.core.recorder import Recorder
@@ -33,7 +33,7 @@ _MARKOV_GAMMA = 0.9
 
 
 def train(
-    algorithm: Algorithm, settings: Settings, env: Any, seed: int, rounds: int
+    algorithm: Algorithm, settings: SB3Settings, env: Any, seed: int, rounds: int
 ) -> Trained | TrainedAuthority:
     """Let `algorithm` play `rounds` rounds of `env`, and return its policy."""
     seed, rounds = check_int("seed", seed), check_int("rounds", rounds, 1)
@@ -78,7 +78,7 @@ def _players_batch(env: Any) -> BatchEnv:
     return env if isinstance(env, BatchEnv) else batch_of(env)
 
 
-def _check_fit(algorithm: Algorithm, settings: Settings, batch: BatchEnv) -> None:
+def _check_fit(algorithm: Algorithm, settings: SB3Settings, batch: BatchEnv) -> None:
     """Refuse an environment with other observations or actions, or one that is too large."""
     name, observer = algorithm.name, batch.dynamics.observer
     if observer.parts != (parts_of(settings.observation) or (Zero(),)):
@@ -108,7 +108,7 @@ def _check_fit(algorithm: Algorithm, settings: Settings, batch: BatchEnv) -> Non
     )
 
 
-def _players_network(settings: Settings, batch: BatchEnv) -> dict[str, Any]:
+def _players_network(settings: SB3Settings, batch: BatchEnv) -> dict[str, Any]:
     """Return SB3's `policy_kwargs`: one hidden layer, on inputs that have no unit."""
     observer = batch.dynamics.observer
     columns = list(zip(observer.parts, observer.spans, strict=True))
@@ -238,7 +238,7 @@ class _Rounds(GapLogger):
 
 @contextmanager
 def _logging(
-    settings: Settings, run: str, batch: BatchEnv, rounds: int
+    settings: SB3Settings, run: str, batch: BatchEnv, rounds: int
 ) -> Iterator[tuple[Logger, Recorder | None]]:
     """Yield SB3's logger, and a recorder if it wants metrics and the environment reports none."""
     with ExitStack() as stack:

@@ -21,7 +21,7 @@ import safetensors.numpy
 from mce_envs import atomic, checks
 from mce_envs.adapters.functional import FunctionalEnv
 from mce_envs.agents import Frozen, policy_file
-from mce_envs.agents.entrants import CompiledTrainer
+from mce_envs.agents.entrants import CompiledTrainer, FeedbackError
 from mce_envs.arrays import Array, get_engine
 from mce_envs.arrays.sampling import in_proportion
 from mce_envs.observations import Part
@@ -35,6 +35,7 @@ _JAX = get_engine("jax", None, "float32")
 _FEWEST_CHECKPOINTS = 10
 _MOST_STEPS_BETWEEN = 5_000_000
 _QUIET_SECONDS = 10
+_PROBES = 8
 
 
 class TrainingSizes(NamedTuple):
@@ -104,7 +105,8 @@ class _Checked:
     def _call(self, name: str, *arguments: Any) -> Tree:
         def call(*arguments: Any) -> Tree:
             result = jax.tree.map(jnp.asarray, getattr(self.algorithm, name)(*arguments))
-            return jax.tree.map(lambda x: x.astype(x.dtype), result)  # no weak types
+            # A weak type would change in the first update, and so differ from the next one's.
+            return jax.tree.map(lambda x: x if _is_key(x) else x.astype(x.dtype), result)
 
         def program() -> str:
             return jax.jit(lambda *x: call(*x)).lower(*arguments).as_text()
@@ -128,6 +130,10 @@ class _Checked:
     def _check_form(self, name: str, root: str, found: Tree, wanted: Tree) -> None:
         if difference := _difference(_by_path(root, found), _by_path(root, wanted)):
             raise ValueError(f"{self.name}.{name} returned {difference}")
+
+
+def _is_key(x: Array) -> bool:
+    return bool(jnp.issubdtype(x.dtype, jax.dtypes.prng_key))
 
 
 def _by_path(root: str, tree: Tree) -> dict[str, Array]:
@@ -182,24 +188,41 @@ class CompiledPolicy(Frozen):
             with _JAX.scope():
                 state = self.trainer.first_memory(self.weights, observations.shape[:2])
         probabilities, state = self._program(jax.tree.leaves(self.weights), state, observations)
-        return np.asarray(probabilities), state
+        if np.isnan(probabilities := np.asarray(probabilities)).any():
+            raise ValueError(f"{self.trainer.name}.act returned NaN or infinite logits")
+        return probabilities, state
+
+    def probe(self) -> np.ndarray:
+        """Return its answers to fixed observations, by which `load` knows that it is the same."""
+        shape = (1, _PROBES, self.trainer.sizes.observation)
+        with _JAX.scope():
+            memory = self.trainer.first_memory(self.weights, shape[:2])
+        for rows in np.random.RandomState(0).random_sample((2, *shape)).astype(np.float32):
+            probabilities, memory = self._program(jax.tree.leaves(self.weights), memory, rows)
+        return np.asarray(probabilities)
 
     def save(self, path: policy_file.FilePath) -> None:
         """Write the weights and the trainer's plain settings; `trainers.load` opens the file."""
 
         def is_plain(x: Any) -> bool:
-            is_scalar = x is None or isinstance(x, int | float | str)
-            return all(map(is_plain, x)) if type(x) is tuple else is_scalar
+            if type(x) in (tuple, list, dict):
+                return all(map(is_plain, x.values() if isinstance(x, dict) else x))
+            return x is None or isinstance(
+                x, int | float | str | np.generic | np.ndarray | jax.Array
+            )
 
         attributes = getattr(self.trainer.algorithm, "__dict__", {})
         content = {
             "trainer": self.trainer.name,
             "is_shipped": self.trainer.is_shipped,
-            "settings": {name: x for name, x in attributes.items() if is_plain(x)},
+            "settings": {
+                name: x for name, x in attributes.items() if is_plain(x) and name != "_given"
+            },
             "sizes": self.trainer.sizes._asdict(),
             "observation": self.observation,
             "notes": self.notes,
             "weights": _by_path("weights", self.weights),
+            "probe": self.probe(),
         }
         policy_file.write(path, "compiled", content)
 
@@ -236,7 +259,13 @@ def load(path: Path, algorithm: Any, shipped: Mapping[str, Callable[[], Any]]) -
         if difference := _difference(saved["weights"], wanted := _by_path("weights", first)):
             raise ValueError(f"it does not fit {checked.name}, for it has {difference}")
         weights = jax.tree.unflatten(jax.tree.structure(first), map(saved["weights"].get, wanted))
-        return CompiledPolicy(checked, weights, tuple(saved["observation"]), notes)
+        policy = CompiledPolicy(checked, weights, tuple(saved["observation"]), notes)
+        if not np.allclose(policy.probe(), saved["probe"], atol=1e-4, equal_nan=True):
+            raise ValueError(
+                f"{checked.name} acts differently than when it was saved; pass the trainer with "
+                "the code and settings that it had then, as its `in_task` returned it"
+            )
+        return policy
 
 
 def train(
@@ -270,6 +299,12 @@ def train(
     with _JAX.scope():
         first_key, key = jnp.asarray(np.random.SeedSequence(seed).generate_state(4)).reshape(2, 2)
         arrays, form = jax.tree.flatten(checked.init(jax.random.wrap_key_data(first_key)))
+        weights = jax.tree.unflatten(form, arrays)[0]
+        if task.score == "gap" and jax.tree.leaves(checked.first_memory(weights, ())):
+            raise FeedbackError(
+                f"the task {task.id} scores a policy without memory, so "
+                f"{checked.name}.first_memory must return None"
+            )
         loop = functools.partial(_loop, checked, env, n_games, form)
         # The program holds all that decides the weights: the trainer's code, and even the levels.
         code = jax.jit(loop).lower(key, arrays, 0, 0).as_text() if checkpoint else ""
@@ -374,6 +409,8 @@ class _SavedTraining:
                         f"({header.get('training')}); finish that one, or delete the file"
                     )
                 arrays = [file.get_tensor(str(i)) for i in range(len(self._first))]
+                for i in (i for i, first in enumerate(self._first) if _is_key(first)):
+                    arrays[i] = jax.random.wrap_key_data(arrays[i])
                 return arrays, file.get_tensor("scores").tolist()
         except safetensors.SafetensorError as error:
             raise ValueError(
@@ -386,7 +423,8 @@ class _SavedTraining:
 
     @staticmethod
     def _content(arrays: list[Array], scores: list[float], header: dict[str, str]) -> bytes:
-        named = {str(i): np.asarray(x) for i, x in enumerate(arrays)}
+        plain = [jax.random.key_data(x) if _is_key(x) else x for x in arrays]
+        named = {str(i): np.asarray(x) for i, x in enumerate(plain)}
         return safetensors.numpy.save(named | {"scores": np.array(scores)}, header)
 
 

@@ -11,7 +11,7 @@ from mce_envs.baselines.cli import main
 
 pytest.importorskip("flax")
 
-from mce_envs.baselines.trainers.learned import RuleSettings, train
+from mce_envs.baselines.trainers.learned import Settings, train
 
 
 def small_roads(split):
@@ -26,7 +26,7 @@ SMALL = dataclasses.replace(tasks.get("settle"), name="small", levels=small_road
 def test_brief_training_finds_a_rule_that_plays_as_it_trained_and_fits_any_size(name, tmp_path):
     curve = []
     learner = train(
-        name, tmp_path / "rule", RuleSettings(updates=100), progress=lambda _, x: curve.append(x)
+        name, tmp_path / "rule", Settings(updates=100), progress=lambda _, x: curve.append(x)
     )
     score = tasks.evaluate(name, learner, "validation").score
     assert score > 0.5
@@ -40,7 +40,7 @@ def test_brief_training_finds_a_rule_that_plays_as_it_trained_and_fits_any_size(
 
 @pytest.mark.slow
 def test_a_resumed_training_equals_an_unbroken_one(tmp_path):
-    settings, out, saved = RuleSettings(seed=3, updates=70), tmp_path / "rule", []
+    settings, out, saved = Settings(seed=3, updates=70), tmp_path / "rule", []
     unbroken = train(SMALL, tmp_path / "unbroken", settings).rule
 
     def interrupt(updates, means):
@@ -49,7 +49,7 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train(SMALL, out, settings, progress=interrupt)
     with pytest.raises(ValueError, match=r"another training.*seed 3"):
-        train(SMALL, out, RuleSettings(seed=4, updates=70))
+        train(SMALL, out, Settings(seed=4, updates=70))
     assert not out.exists()
 
     resumed = train(SMALL, out, settings, progress=lambda updates, _: saved.append(updates)).rule
@@ -60,7 +60,7 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path):
 
 @pytest.mark.slow
 def test_a_late_file_is_kept_and_a_modified_task_shares_no_checkpoint(tmp_path):
-    settings, out = RuleSettings(updates=2), tmp_path / "rule"
+    settings, out = Settings(updates=2), tmp_path / "rule"
     with pytest.raises(ValueError, match="already exists"):
         train(SMALL, out, settings, progress=lambda *_: out.write_text("another's file"))
     assert out.read_text() == "another's file"
