@@ -5,7 +5,7 @@ import pytest
 from enumeration import as_function, law_of_sum
 
 from mce_envs import games, metrics
-from mce_envs.arrays import NumPyEngine
+from mce_envs.arrays import Engine, NumPyEngine
 
 N = 2000
 WATCHED = [0, 1, 2, 3, N - 1]
@@ -25,7 +25,7 @@ COSTS = {
 def method(request, monkeypatch):
     """NumPy's compiled loops, or the array operations of JAX and torch."""
     if request.param == "arrays":
-        monkeypatch.setattr(NumPyEngine, "loops", None)
+        monkeypatch.setattr(NumPyEngine, "by_loop", Engine.by_loop)
 
 
 def chances(kind):
