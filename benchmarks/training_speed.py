@@ -5,7 +5,8 @@ taskset -c 0 python benchmarks/training_speed.py jaxmarl JaxMARL/baselines/IPPO/
 
 The second races JaxMARL's own script, which needs its extra `algs`, to a score of 0.55 on
 validation. Each side trains afresh on ever larger budgets, and is timed on the first that passes.
-Imports and building the levels are not timed; nor is JaxMARL's scoring, but our checkpoints are.
+Imports and building the levels are not timed. JaxMARL scores nothing while it trains, so in that
+race `jax_ippo` scores only its last checkpoint, and is then timed once more with all ten.
 """
 
 import argparse
@@ -23,22 +24,22 @@ from mce_envs import tasks
 from mce_envs.arrays import jax_engine
 
 TASK, GOAL = tasks.get("noisy"), 0.55
-BUDGETS = [500_000 * 2**k for k in range(6)]
+BUDGETS = [int(round(500_000 * 2 ** (k / 2), -5)) for k in range(11)]
 # The best of JaxMARL's settings that we found on validation; `--set` tries others.
 JAXMARL = {
-    "LR": 0.004,
+    "LR": 0.01,
     "NUM_ENVS": 2,  # it fails on 1
     "NUM_STEPS": TASK.rounds,
     "FC_DIM_SIZE": 32,
     "GRU_HIDDEN_DIM": 32,
     "UPDATE_EPOCHS": 2,
-    "NUM_MINIBATCHES": 4,
+    "NUM_MINIBATCHES": 8,
     "GAMMA": 0.6,
-    "GAE_LAMBDA": 0.95,
+    "GAE_LAMBDA": 1.0,
     "CLIP_EPS": 0.2,
     "SCALE_CLIP_EPS": False,
     "ENT_COEF": 0.003,
-    "VF_COEF": 0.5,
+    "VF_COEF": 0.02,
     "MAX_GRAD_NORM": 0.5,
     "ANNEAL_LR": True,
     "ENV_NAME": TASK.id,
@@ -96,14 +97,17 @@ def against_jaxmarl(path: str, changes: list[str], budget: int, seed: int) -> No
         seconds, training = timed("jax_ippo", steps, seed)
         return seconds, training.scores[-1]
 
-    def race(name: str, train: Callable[[int], tuple[float, float]]) -> None:
+    def race(name: str, train: Callable[[int], tuple[float, float]]) -> int:
         for steps in (x for x in BUDGETS if x <= budget):
             seconds, score = train(steps)
             print(f"{name}: {score:.3f} after {steps:,} agent-steps, {seconds:.1f} s", flush=True)
             if score >= GOAL:
-                return
+                break
+        return steps
 
-    race("jax_ippo", ours)
+    with mock.patch("mce_envs.tasks.compiled._FEWEST_CHECKPOINTS", 1):
+        needed = race("jax_ippo", ours)
+    print(f"with ten checkpoints: {ours(needed)[0]:.1f} s")
     race("JaxMARL", lambda x: jaxmarl_ippo(script, config | {"TOTAL_TIMESTEPS": x // n}, seed))
 
 
