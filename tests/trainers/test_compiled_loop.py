@@ -3,6 +3,8 @@
 import dataclasses
 import pickle
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -108,6 +110,26 @@ def test_a_stopped_training_resumes_to_the_same_weights_and_no_other_does(tmp_pa
     assert seen == unbroken.steps[3:].tolist()
     np.testing.assert_array_equal(resumed.policy.weights, unbroken.policy.weights)
     np.testing.assert_array_equal(resumed.scores, unbroken.scores)
+
+
+KILLED = """
+import os, sys
+from mce_envs import tasks
+tasks.train("fleet", "jax_mappo", 1, 7000, checkpoint=sys.argv[1], progress=lambda *_: os._exit(9))
+"""
+
+
+@pytest.mark.slow
+def test_another_process_resumes_after_a_kill(tmp_path):
+    pytest.importorskip("flax")
+    path, seen = tmp_path / "checkpoint", []
+    assert subprocess.run([sys.executable, "-c", KILLED, path], check=False).returncode == 9
+    resumed = tasks.train(
+        "fleet", "jax_mappo", 1, 7000, checkpoint=path, progress=lambda *x: seen.append(x)
+    )
+    unbroken = tasks.train("fleet", "jax_mappo", 1, 7000)
+    assert len(seen) == len(unbroken.steps) - 1
+    np.testing.assert_equal(*(jax.tree.leaves(x.policy.weights) for x in (resumed, unbroken)))
 
 
 @pytest.mark.slow
