@@ -252,7 +252,8 @@ class NetworkGame(CongestionGame):
         header = {"init_node": "From", "term_node": "To", "flow": "Volume", "cost": "Cost"}
         table = self.link_table(self._joint_action(actions))[list(header)].rename(columns=header)
         for end in ("From", "To"):  # a spreadsheet would run such a name as a formula
-            table[end] = table[end].replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+            is_formula = [isinstance(x, str) and x.startswith((*"=+-@\t\r",)) for x in table[end]]
+            table[end] = table[end].astype(str).mask(is_formula, "'" + table[end].astype(str))
         atomic.save(path, table.to_csv(sep="\t", index=False, lineterminator="\n").encode())
 
     def plot(
