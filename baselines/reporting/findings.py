@@ -158,7 +158,8 @@ def _fastest(results: Results, table: pd.DataFrame) -> str:
     is_timed = np.isfinite(table[ROUNDS.key])
     if not is_timed.any():
         return f"No learner reaches the target {results.target} reliably."
-    first, never = ranked(table, ROUNDS, is_timed).query("rank == 1"), table["learner"][~is_timed]
+    by_rounds, never = ranked(table, ROUNDS, is_timed), table["learner"][~is_timed]
+    first = by_rounds[by_rounds["rank"].isin([1])]
     others = f"; {_do(never, 'miss', 'misses')} it too often to be timed" if len(never) else ""
     return (
         f"{_do(first['learner'], 'reach', 'reaches')} the target {results.target} "
