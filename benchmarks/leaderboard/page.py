@@ -22,7 +22,7 @@ TABLES = {
 }
 PAPERS = ("fp", "ecfp", "ecfp tuned", "jsfp", "jsfp tuned")
 BEST_RULE = "best rule"
-REFERENCES = ("learned", "blind", "marginal tuned")
+REFERENCES = ("learned", "even split", "blind", "marginal tuned")
 
 
 def labelled(rows: pd.DataFrame) -> pd.DataFrame:
@@ -81,12 +81,10 @@ class Tables:
         return markdown(["", *names], (line for line in body if any(line[1:])))
 
     def score(self, row: pd.Series) -> str:
-        """Return a score with its margin and its mean reward; in bold, nobody is clearly better."""
+        """Return a score with its margin and its mean reward; in bold, the best of its budget."""
         text = f"{number(row.test, 3)}±{row.test_high - row.test:.3f}"
-        if not np.isnan(row.budget):
-            rows = self.rows[self.rows["task"] == row.task]
-            rivals = rows[(rows["budget"] == row.budget) | (rows["label"] == BEST_RULE)]
-            text = f"**{text}**" if row.test_high >= rivals["test_low"].max() else text
+        rivals = self.trainers.query("task == @row.task and budget == @row.budget")
+        text = f"**{text}**" if row.test == rivals["test"].max() else text
         return f"{text} ({row.test_reward:.3g})" if np.isfinite(row.test_reward) else text
 
     def headroom(self) -> str:
@@ -146,9 +144,8 @@ class Tables:
             return [title, span(rows["tried"].fillna(1)), span(rows["runs"]), steps]
 
         body = [line("tuned rules", self.rows[self.rows["label"].str.endswith(" tuned")])]
-        for _, rows in self.trainers.groupby(["budget", "runs"]):
-            names = ", ".join(rows["learner"].unique())
-            body.append(line(f"{names} at {millions(rows['budget'].iloc[0])}", rows))
+        for budget, rows in self.trainers.groupby("budget"):
+            body.append(line(f"every trainer at {millions(budget)}", rows))
         references = (x for x in ("learned", "blind") if x in self.main)
         body += [line(x, self.rows[self.rows["label"] == x]) for x in references]
         return markdown(["", "settings tried on each task", "seeds", "agent-steps counted"], body)

@@ -130,6 +130,7 @@ def rows(played: Iterable[Part], kept: pd.DataFrame | None = None) -> pd.DataFra
     order = rules.drop_duplicates(["task", "learner"]).sort_values("validation", kind="stable")
     best = order.groupby("task").tail(BEST_RULES).set_index(["task", "learner"]).index
     is_best = table.set_index(["task", "learner"]).index.isin(best)
-    table["main"] = is_best | table["budget"].notna() | table["learner"].isin(["oracle", "blind"])
+    is_reference = table["learner"].isin(["oracle", "even split", "blind"])
+    table["main"] = is_best | is_reference | table["budget"].notna()
     ids = [tasks.get(name).id for name in tasks.NAMES]
     return table.sort_values("task", key=lambda x: x.map(ids.index), kind="stable").round(4)

@@ -55,7 +55,9 @@ def test_every_training_has_a_curve_that_ends_at_its_steps():
     runs = leaderboard(seeds=True).dropna(subset="budget").set_index([*ROW, "seed"])
     curves = learning_curves().dropna(subset="budget")
     assert curves.groupby([*ROW, "seed"])["steps"].max().to_dict() == runs["steps"].to_dict()
-    assert set(curves["scored_on"]) <= {"validation", "training episodes"}
+    is_compiled = curves["learner"].isin(["jax_ippo", "jax_mappo", "jax_pqn", "learned_rule"])
+    assert (curves["scored_on"][is_compiled] == "validation").all()
+    assert "validation" not in set(curves.query("learner == 'ppo'")["scored_on"])
 
 
 def test_tuned_aspiration_is_a_strong_opponent_on_bandit():

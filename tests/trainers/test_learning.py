@@ -56,6 +56,6 @@ def test_the_learning_test_fails_with_shuffled_rewards(name):
 def test_the_example_beats_every_blind_policy(name, tmp_path, monkeypatch):
     monkeypatch.setenv("SB3_LOGDIR", str(tmp_path))
     result = runpy.run_path(str(ROOT / "examples" / "libraries" / f"{name}.py"))["train"]()
-    assert (
-        result.low > leaderboard().query("task == @result.task and learner == 'blind'").test.item()
-    )
+    blind = leaderboard().query("task == @result.task and learner in ('blind', 'even split')")
+    assert len(blind) == 2
+    assert result.low > blind["test"].max()
