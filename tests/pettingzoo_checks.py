@@ -19,3 +19,13 @@ __all__ = [
     "seed_test",
     "state_test",
 ]
+
+
+def check_both_apis(parallel, aec, cycles, aec_cycles):
+    """Run the checkers on the environments that the functions `parallel` and `aec` make."""
+    checkers.parallel_api_test(parallel(), num_cycles=cycles)
+    checkers.parallel_seed_test(parallel, num_cycles=cycles)
+    checkers.api_test(aec(), num_cycles=aec_cycles)
+    checkers.seed_test(aec, num_cycles=10)
+    state_test(aec(), parallel())
+    checkers.render_test(aec)

@@ -10,7 +10,7 @@ import pytest
 from drivers import same
 from gymnasium.utils.env_checker import check_env
 from named_games import REPEATED
-from pettingzoo_checks import checkers, state_test
+from pettingzoo_checks import check_both_apis, checkers
 
 import mce_envs
 
@@ -33,12 +33,7 @@ def test_pettingzoo_checkers(entry, size):
     def aec(**options):
         return module_of(entry).env(**size | {"max_cycles": 4} | options)
 
-    checkers.parallel_api_test(parallel(), num_cycles=4)
-    checkers.parallel_seed_test(parallel, num_cycles=4)
-    checkers.api_test(aec(), num_cycles=10)
-    checkers.seed_test(aec, num_cycles=10)
-    state_test(aec(), parallel())
-    checkers.render_test(aec)
+    check_both_apis(parallel, aec, cycles=4, aec_cycles=10)
     checkers.max_cycles_test(module_of(entry))
 
 

@@ -9,7 +9,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from markov_enumeration import random_game, random_policy, uniform_policy
 from named_games import MARKOV
-from pettingzoo_checks import checkers, state_test
+from pettingzoo_checks import check_both_apis
 
 import mce_envs
 from mce_envs import Recorder, Scenario, changes, games
@@ -170,12 +170,7 @@ def test_pettingzoos_checkers(name):
     def aec(**options):
         return module.env(n_players=3, **options)
 
-    checkers.parallel_api_test(parallel(), num_cycles=30)
-    checkers.parallel_seed_test(parallel, num_cycles=30)
-    checkers.api_test(aec(), num_cycles=100)
-    checkers.seed_test(aec, num_cycles=10)
-    state_test(aec(), parallel())
-    checkers.render_test(aec)
+    check_both_apis(parallel, aec, cycles=30, aec_cycles=100)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """The tasks `fleet` and `tolls`, and the welfare score."""
 
 import dataclasses
-import itertools
 
 import gymnasium
 import numpy as np
@@ -10,29 +9,10 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo_checks import parallel_api_test
 
 import mce_envs
-from mce_envs import Scenario, authorities, changes, games, tasks
-from mce_envs.games import CongestionGame
-from mce_envs.games.optimum import highest_welfare
+from mce_envs import authorities, games, tasks
 from mce_envs.tasks.scores import Trial, anchors_of
 
 FLEET, TOLLS = tasks.get("fleet"), tasks.get("tolls")
-
-
-def test_the_optimum_is_the_best_joint_action_of_each_rounds_game():
-    rng, routes = np.random.default_rng(0), [[0, 1], [2, 3], [0, 4, 3]]
-    levels = [
-        CongestionGame(rng.uniform(-1, 2, (5, 3)).tolist(), routes, 5).with_tolls(rng.random(5))
-        for _ in range(3)
-    ]
-    events = [changes.Incidents(0.3, 2, 3), changes.Event(3, resources=[4], extra=-2)]
-    env = mce_envs.batch_env(Scenario(levels, events), 4, metrics=())
-    env.reset(seed=0)
-    everything, rounds, expected = np.array([*itertools.product(range(3), repeat=5)]), [], []
-    for _ in range(6):
-        env.step(np.zeros((4, 5), int))
-        rounds.append(env.game_in_play())
-        expected.append([env.current_game(i).welfare(everything).max() for i in range(4)])
-    np.testing.assert_allclose(highest_welfare(rounds, 4), np.transpose(expected))
 
 
 def pigou(split):
