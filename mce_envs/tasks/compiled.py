@@ -27,7 +27,7 @@ from mce_envs.arrays.sampling import in_proportion
 from mce_envs.observations import Part
 from mce_envs.tasks.table import get
 from mce_envs.tasks.task import Task
-from mce_envs.tasks.training import Progress, Training
+from mce_envs.tasks.training import Progress, Training, episodes_within
 
 Tree = Any  # a pytree of arrays
 
@@ -281,11 +281,7 @@ def train(
     """Make as many whole updates as fit `budget`, and score checkpoints; see `tasks.train`."""
     env, n_games = _environment(task, observation), checks.check_int("n_games", trainer.n_games, 1)
     per_update = env.max_cycles * n_games * env.n_agents
-    if not (updates := budget // per_update):
-        raise ValueError(
-            f"budget must be at least {per_update:,}, for one episode with n_games={n_games}; "
-            f"got {budget:,}"
-        )
+    updates = episodes_within(budget, per_update, n_games)
     cells = per_update * (env.observation_size + env.n_actions)
     checks.check_size("an update's episodes", cells, "use fewer games")
     shapes = env.observation_size, env.state_size, env.n_actions, env.n_agents, env.max_cycles

@@ -68,6 +68,16 @@ def train_in_environment(
     return Training(policy, *meter.learning_curve(task))
 
 
+def episodes_within(budget: int, per_episode: int, n_games: int) -> int:
+    """Return how many whole episodes fit `budget`; `per_episode` counts all games' agent-steps."""
+    if budget < per_episode:
+        raise ValueError(
+            f"budget must be at least {per_episode:,}, for one episode with n_games={n_games}; "
+            f"got {budget:,}"
+        )
+    return budget // per_episode
+
+
 class _Meter:
     """Holds the trainer `name` to its budget on `batch`, and keeps each finished episode's metric.
 
@@ -77,12 +87,8 @@ class _Meter:
 
     def __init__(self, batch: BatchEnv, budget: int, name: str) -> None:
         self._per_step, self._budget, self._name = batch.n_games * batch.n_agents, budget, name
-        self.allowed = budget // (self._per_step * batch.max_cycles) * batch.max_cycles
-        if not self.allowed:
-            raise ValueError(
-                f"budget must be at least {self._per_step * batch.max_cycles:,}, for one episode "
-                f"with n_games={batch.n_games}; got {budget:,}"
-            )
+        episodes = episodes_within(budget, self._per_step * batch.max_cycles, batch.n_games)
+        self.allowed = episodes * batch.max_cycles
         self._steps = 0
         self._episodes: list[tuple[int, np.ndarray, dict[str, np.ndarray]]] = []
         batch.listeners.append(self)
