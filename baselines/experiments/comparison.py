@@ -1,4 +1,4 @@
-"""A comparison: it plays the runs that a results folder lacks, and save each one as it finishes."""
+"""A comparison plays the runs that a results folder lacks, and saves each one as it finishes."""
 
 import copy
 import os

@@ -93,11 +93,10 @@ def _drawings_of_game(results: Results, game: str, styles: figures.Styles) -> Dr
     if results.on_tasks:
         by_round = curves[curves["split"] == results.rank_by.window]
         scores = results.standings.query("task == @game").set_index("learner")[results.rank_by.key]
-        published = learning_curves().query(
-            f"task == @game and budget == {results.settings['budget']}"
-        )
-        published = published.assign(learner=published["learner"] + PUBLISHED)
         if len(training):
+            budget = results.settings["budget"]
+            published = learning_curves().query(f"task == @game and budget == {budget}")
+            published = published.assign(learner=published["learner"] + PUBLISHED)
             training = pd.concat([training, published[published["learner"].isin(scores.index)]])
         oracle = scores.filter(["oracle", "oracle" + PUBLISHED]).max()
         return {"curves": partial(figures.task_curves, by_round, training, oracle, styles)}
